@@ -13,7 +13,7 @@ FORMULAS = [
 ]
 
 
-def survey(seed=0, n=600):
+def profile(seed=0, n=600):
     """The reference level of g comes last, and one of h is only on rows that are left out."""
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame(
@@ -41,7 +41,7 @@ def pieces(frame, rows):
 
 def assert_same(streamed, in_memory):
     assert streamed.problem.sample is None
-    assert replace(streamed.design.account, notes=()) == in_memory.design.account
+    assert replace(streamed.design.usage, notes=()) == in_memory.design.usage
     found, expected = (space.fit(space.terms) for space in (streamed, in_memory))
     pd.testing.assert_frame_equal(found.coefficients, expected.coefficients, rtol=1e-7, atol=1e-9)
     found, expected = (space.forward("cv").table for space in (streamed, in_memory))

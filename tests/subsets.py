@@ -93,7 +93,7 @@ def every_model(problem, most=None):
         left, values, _ = np.linalg.svd(stacked, full_matrices=False)
         left = left * (values > 1e-12)[:, None, :]
         residuals = both[:, -1] - np.einsum("mij,mj->mi", left, both[:, -1] @ left)
-        rss = np.maximum((residuals**2).sum(axis=1), problem.factor.residual_floor)
+        rss = np.maximum((residuals**2).sum(axis=1), problem.triangle.residual_floor)
         ranks = (values > 1e-12).sum(axis=1) + problem.sample.intercept
         models += map(Model, (subset for subset, _ in group), rss, ranks.tolist())
     return [model for model in models if model.rank < problem.n]

@@ -71,14 +71,14 @@ def compare_models(space: "ModelSpace", models: Sequence[Any]) -> Comparison:
     subsets = [space.subset(model) for model in named.values()]
     table = _scored(space.problem, subsets)
     table.insert(0, "model", [str(name) for name in named])
-    account = space.design.account
-    return Comparison(table, account.warnings(), account.sentences(), {})
+    usage = space.design.usage
+    return Comparison(table, usage.warnings(), usage.sentences(), {})
 
 
 def compare_searches(
     space: "ModelSpace", criteria: Any, searches: str | Sequence[str], options: dict[str, Any]
 ) -> Comparison:
-    baseline, account = space.problem.baseline, space.design.account
+    baseline, usage = space.problem.baseline, space.design.usage
     searches = [searches] if isinstance(searches, str) else list(searches)
     if criteria is None:  # on wide data AIC runs on to a perfect fit
         criteria = [None] if baseline.wide else ["aic", None]
@@ -87,7 +87,7 @@ def compare_searches(
     for option in options.keys() - set(_OPTIONS):
         raise unknown("option", option, ["criteria", "searches", *_OPTIONS])
 
-    tables, notes, labels = [], account.warnings(), {}
+    tables, notes, labels = [], usage.warnings(), {}
     for typed in criteria if isinstance(criteria, list | tuple) else [criteria]:
         criterion = resolve(typed, baseline)
         name = str(typed) if criterion.name == "gic" else criterion.name
@@ -103,7 +103,7 @@ def compare_searches(
         tables.append(_shortfalls(space.problem, choices, criterion, name))
         labels[name] = criterion.label
     table = pd.concat(tables, ignore_index=True)
-    return Comparison(table, list(dict.fromkeys(notes)), account.sentences(), labels)
+    return Comparison(table, list(dict.fromkeys(notes)), usage.sentences(), labels)
 
 
 def _scored(problem: Problem, subsets: list[Subset], by: Criterion | None = None) -> pd.DataFrame:

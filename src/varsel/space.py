@@ -98,7 +98,7 @@ class ModelSpace(TrustMethods, Displayed):
         self.design, rows, folds = prepare(
             formula, data, response, stream, Reading(**reading or {}), **options
         )
-        self._pose(rows, settings | ({"fold_factors": folds} if folds else {}), options)
+        self._pose(rows, settings | ({"fold_triangles": folds} if folds else {}), options)
 
     @classmethod
     def from_arrays(cls, X: Any, y: Any, **options: Any) -> Self:
@@ -245,15 +245,15 @@ class ModelSpace(TrustMethods, Displayed):
         return report(self, path, search, criterion, **options)
 
     def page(self) -> Page:
-        parts, account = self.to_dict(), self.design.account
+        parts, usage = self.to_dict(), self.design.usage
         facts = {
             name.capitalize(): parts[name] for name in ("response", "family", "terms", "forced")
         }
         return Page(
             Heading(f"Model space of {len(self.terms):,} candidates"),
             Facts(facts | ({"Terms": [*self.terms[:50], "..."]} if len(self.terms) > 50 else {})),
-            map(Notice, account.warnings()),
-            map(Sentence, account.sentences()),
+            map(Notice, usage.warnings()),
+            map(Sentence, usage.sentences()),
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -263,7 +263,7 @@ class ModelSpace(TrustMethods, Displayed):
             "terms": self.terms,
             "forced": self.problem.terms.names_of(self.problem.forced),
             "n": self.n,
-            "data": self.design.account.to_dict(),
+            "data": self.design.usage.to_dict(),
         }
 
     def subset(self, model: Any) -> Subset:

@@ -131,4 +131,4 @@ def test_a_name_that_two_columns_could_have_is_not_guessed():
 )
 def test_day_numbers_under_the_name_of_an_event_are_dates(name, first, is_date):
     design = design_of("y ~ .", table().assign(**{name: first + 7 * np.arange(60)}))
-    assert (name in design.account.set_aside) == is_date
+    assert (name in design.usage.set_aside) == is_date

@@ -49,7 +49,7 @@ def with_gaps():
 def test_every_kind_of_frame_gives_the_same_design(convert, formula):
     expected, design = design_of(formula, with_gaps()), design_of(formula, convert(with_gaps()))
     pd.testing.assert_frame_equal(columns(design), columns(expected))
-    assert design.account == expected.account and design.account.rows_used == 58
+    assert design.usage == expected.usage and design.usage.rows_used == 58
 
 
 def test_dates_and_durations_count_in_days():
@@ -154,9 +154,9 @@ ROWS = np.arange(60)
 )
 def test_what_is_set_aside(name, values, verdict):
     design = design_of(None, table().assign(**{name: values}), response="y")
-    assert design.account.set_aside == ({name: verdict} if verdict else {})
+    assert design.usage.set_aside == ({name: verdict} if verdict else {})
     assert (name in design.terms.names) == (verdict is None)
-    assert design.account.rows_used == 60
+    assert design.usage.rows_used == 60
 
 
 @pytest.mark.parametrize("options", [{"include": "id"}, {"categorical": "id"}])
@@ -218,7 +218,7 @@ def test_arrays_with_gaps_lose_those_rows():
     X[2, 1], y[4] = np.nan, np.nan
     assert design_of_arrays(X, y).rows.tolist() == [0, 1, 3, 5, 6, 7, 8]
     masked = np.ma.masked_greater(np.arange(18.0).reshape(9, 2), 15)
-    assert design_of_arrays(masked, np.ma.masked_less(np.arange(9), 1)).account.rows_used == 7
+    assert design_of_arrays(masked, np.ma.masked_less(np.arange(9), 1)).usage.rows_used == 7
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ def test_each_row_explains_a_later_response(lead):
     np.testing.assert_array_equal(columns(design), expected[["y", "a", "b", "k"]])
     np.testing.assert_array_equal(design.sample.y, expected.later)
     np.testing.assert_array_equal(design.sample.weights, expected.c)
-    assert design.account.rows_incomplete == 2 and design.ordered
+    assert design.usage.rows_incomplete == 2 and design.ordered
     pd.testing.assert_frame_equal(design.last_row, frame.tail(1))
 
 

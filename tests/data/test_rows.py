@@ -17,9 +17,9 @@ def test_rows_and_advice_agree_with_dropna(seed):
     frame = frame.mask(rng.random(frame.shape) < rng.choice([0, 0.02, 0.3], frame.shape[1]))
     design = design_of("y ~ .", frame)
     assert design.rows.tolist() == frame.dropna().index.tolist()
-    assert design.account.missing == {k: v for k, v in frame.isna().sum().items() if v}
-    if advice := design.account.recovery:
-        without = design_of("y ~ .", frame, exclude=advice.columns).account
+    assert design.usage.missing == {k: v for k, v in frame.isna().sum().items() if v}
+    if advice := design.usage.recovery:
+        without = design_of("y ~ .", frame, exclude=advice.columns).usage
         assert without.rows_used == len(design.rows) + advice.rows and "y" not in advice.columns
     else:
         assert len(design.rows) > 0.9 * frame.y.count()
@@ -28,16 +28,16 @@ def test_rows_and_advice_agree_with_dropna(seed):
 def test_the_account_names_the_costly_columns():
     frame = table(100)
     frame.loc[:39, ["a", "b"]], frame.loc[50, "c"], frame.loc[60, "y"] = np.nan, np.nan, np.nan
-    account = design_of("y ~ .", frame).account
-    assert account.sentences() == [
+    usage = design_of("y ~ .", frame).usage
+    assert usage.sentences() == [
         "58 of 100 rows used: 42 left out for missing values in a (40), b (40), c (1) and y (1)."
     ]
-    assert "a and b" in account.warnings()[0] and "recover 40 rows" in account.warnings()[0]
+    assert "a and b" in usage.warnings()[0] and "recover 40 rows" in usage.warnings()[0]
 
 
 def test_gaps_in_unused_columns_cost_nothing():
     frame = table().assign(a=[np.nan, np.inf] * 30)
-    assert design_of("y ~ . - a", frame).account.rows_used == 60
+    assert design_of("y ~ . - a", frame).usage.rows_used == 60
 
 
 def test_no_complete_row_names_the_columns():
@@ -52,7 +52,7 @@ def test_rows_of_zero_weight_do_not_count(weights):
     frame.loc[0, "g"] = "south"
     design = design_of("y ~ g", frame, weights=weights(frame) if callable(weights) else weights)
     assert design.sample.weights.tolist() == [1, 2.5] * 20
-    assert (design.account.rows_used, design.account.weightless) == (40, 20)
+    assert (design.usage.rows_used, design.usage.weightless) == (40, 20)
     assert design.terms.column_names == ("g[north]", "g[west]")
 
 
@@ -117,7 +117,7 @@ def test_the_event_is_named(values, event, named):
     frame = table().assign(y=pd.Series(values).iloc[[0, 1] * 30].array)
     design = design_of("y ~ a", frame, family=BINOMIAL, event=event)
     assert design.sample.y.tolist() == [1, 0] * 30
-    assert f"The event is {named!r}." in design.account.sentences()
+    assert f"The event is {named!r}." in design.usage.sentences()
     arrays = design_of_arrays(frame[["a"]], frame.y, family=BINOMIAL, event=event)
     assert arrays.sample.y.tolist() == [1, 0] * 30
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from varsel.data import limits
-from varsel.data.account import Account
 from varsel.data.coding import Coding
 from varsel.data.options import Options
 from varsel.data.recipe import Design, Recipe
 from varsel.data.target import Target
+from varsel.data.usage import Usage
 from varsel.errors import InputError
 from varsel.sample import Sample
 from varsel.terms import Terms
@@ -61,8 +61,8 @@ def _design_of_frame(
     frame, options = attach_arrays(frame, options)
     plan = plan_of(formula, frame, response, options, identifiers=identifiers)
     design = plan.learn(frame).design(frame).read_with(frame.attrs.get("missing", ()))
-    account = replace(design.account, notes=notes)
-    return replace(design, account=account, table=frame.copy(deep=False))
+    usage = replace(design.usage, notes=notes)
+    return replace(design, usage=usage, table=frame.copy(deep=False))
 
 
 def _design_of_clean_arrays(X: Any, y: Any, options: Options) -> Design | None:
@@ -83,9 +83,9 @@ def _design_of_clean_arrays(X: Any, y: Any, options: Options) -> Design | None:
     coding = Coding({name: ((name,),) for name in names}, options.intercept)
     x = X.astype(np.float64, copy=False)
     sample = Sample(x, y.astype(np.float64), weights, intercept=options.intercept)
-    account = Account(len(y), len(y))
+    usage = Usage(len(y), len(y))
     return Design(
-        Terms.numeric(names), Recipe(target, coding, names), account, sample, np.arange(len(y))
+        Terms.numeric(names), Recipe(target, coding, names), usage, sample, np.arange(len(y))
     )
 
 

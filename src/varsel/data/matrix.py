@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from varsel.data import limits
-from varsel.data.account import listing
 from varsel.data.coding import Coding
 from varsel.data.files.words import level_meant
 from varsel.data.formula.evaluation import categories, values
 from varsel.data.formula.functions import unwrapped
 from varsel.data.formula.syntax import Variable, columns_of, name_of
 from varsel.data.frames import cell_error, factorize, number_columns, numbers
-from varsel.data.survey import check_levels
+from varsel.data.profile import check_levels
+from varsel.data.usage import listing
 from varsel.errors import InputError
 
 

@@ -1,6 +1,6 @@
-"""A design in three stages: a plan, a survey of the rows, and the finish.
+"""A design in three stages: a plan, a profile of the rows, and the finish.
 
-A table in memory is surveyed at once. A streamed one is surveyed a chunk at a time.
+A table in memory is profiled at once. A streamed one is profiled a chunk at a time.
 """
 
 from collections.abc import Hashable, Mapping
@@ -14,7 +14,6 @@ import pandas as pd
 
 from varsel.checks import as_spelt
 from varsel.data import limits
-from varsel.data.account import Account, Tally
 from varsel.data.candidates import candidates_of
 from varsel.data.coding import Coding
 from varsel.data.formula.algebra import Formula, Product
@@ -25,6 +24,7 @@ from varsel.data.formula.syntax import Call, Variable, columns_of, name_of
 from varsel.data.frames import check_columns, factorize
 from varsel.data.matrix import check_size, levels_of
 from varsel.data.options import Options
+from varsel.data.profile import Profile, check_levels
 from varsel.data.recipe import Design, Recipe
 from varsel.data.response import (
     check_variables,
@@ -34,8 +34,8 @@ from varsel.data.response import (
     target_of,
 )
 from varsel.data.rows import Rows, check_cells, sample_of, usable_rows
-from varsel.data.survey import Survey, check_levels
 from varsel.data.target import Target
+from varsel.data.usage import Tally, Usage
 from varsel.errors import InputError, unknown
 from varsel.sample import Sample
 from varsel.terms import Terms
@@ -78,35 +78,35 @@ class Plan:
 
     def design(self, frame: pd.DataFrame) -> Design:
         """The design of a whole table."""
-        rows, survey = self._survey(frame)
-        design = self._finish(survey, rows_held=len(rows.used))
+        rows, profile = self._profile(frame)
+        design = self._finish(profile, rows_held=len(rows.used))
         sample = self._sample(rows, design.recipe.coding)
-        self._check_response(survey.with_response(sample.y))
+        self._check_response(profile.with_response(sample.y))
         return replace(design, sample=sample, rows=rows.positions, last_row=rows.last)
 
-    def piece(self, chunk: pd.DataFrame) -> tuple[Survey, Sample, list[Hashable]]:
-        """A chunk's survey, its rows with a column for every level in it, and their keys."""
+    def piece(self, chunk: pd.DataFrame) -> tuple[Profile, Sample, list[Hashable]]:
+        """A chunk's profile, its rows with a column for every level in it, and their keys."""
         check_columns(chunk, self.columns)
-        rows, survey = self._survey(chunk)
-        levels = {factor: tuple(sorted(seen)) or ("",) for factor, seen in survey.levels.items()}
+        rows, profile = self._profile(chunk)
+        levels = {factor: tuple(sorted(seen)) or ("",) for factor, seen in profile.levels.items()}
         coding = replace(self.coding, levels=levels, intercept=False)
         check_size(coding, len(rows.used))
         sample = replace(self._sample(rows, coding), intercept=self.coding.intercept)
-        return survey.with_response(sample.y), sample, coding.keys()
+        return profile.with_response(sample.y), sample, coding.keys()
 
-    def finish(self, survey: Survey) -> Design:
+    def finish(self, profile: Profile) -> Design:
         """The design of a streamed table, which has no rows."""
-        design = self._finish(survey, rows_held=0)
-        self._check_response(survey)
+        design = self._finish(profile, rows_held=0)
+        self._check_response(profile)
         return design
 
-    def _survey(self, frame: pd.DataFrame) -> tuple[Rows, Survey]:
+    def _profile(self, frame: pd.DataFrame) -> tuple[Rows, Profile]:
         rows = usable_rows(frame, self.target, self.coding)
         levels = {}
         for factor in self.factors:
             codes, labels = levels_of(factor, self.coding, rows.inputs, rows.used)
             levels[factor] = frozenset(compress(labels, np.bincount(codes)))
-        return rows, Survey(rows.tally, levels)
+        return rows, Profile(rows.tally, levels)
 
     def _sample(self, rows: Rows, coding: Coding) -> Sample:
         sample, family = sample_of(rows, self.target, coding), self.options.family
@@ -117,10 +117,10 @@ class Plan:
             check_cells(self.target.variable, sample.y, rows.outputs.index[rows.used], bad, allowed)
         return sample
 
-    def _account(self, tally: Tally) -> Account:
-        """The account of the rows, if there are enough of them."""
+    def _usage(self, tally: Tally) -> Usage:
+        """The usage of the rows, if there are enough of them."""
         missing = dict(sorted(tally.missing.items(), key=lambda item: (-item[1], item[0])))
-        account = Account(
+        usage = Usage(
             rows_read=tally.read,
             rows_used=tally.used,
             missing=missing,
@@ -132,30 +132,30 @@ class Plan:
             index=self.target.index,
         )
         if tally.used < (needed := 2 + self.coding.intercept):
-            why = [account.rows_sentence(), *account.warnings()] if tally.used < tally.read else []
+            why = [usage.rows_sentence(), *usage.warnings()] if tally.used < tally.read else []
             complaint = f"Too few rows: {tally.used}, and at least {needed} are needed."
             raise InputError(" ".join([complaint, *why]))
-        return account
+        return usage
 
-    def _finish(self, survey: Survey, rows_held: int) -> Design:
-        account, terms = self._account(survey.tally), self.coding.terms
-        if constant := survey.constant_factors():
+    def _finish(self, profile: Profile, rows_held: int) -> Design:
+        usage, terms = self._usage(profile.tally), self.coding.terms
+        if constant := profile.constant_factors():
             reasons = dict.fromkeys(map(name_of, constant), "only one level")
-            account = replace(account, set_aside={**self.set_aside, **reasons})
+            usage = replace(usage, set_aside={**self.set_aside, **reasons})
             varies = set(constant).isdisjoint
             terms = {
                 name: kept for name, term in terms.items() if (kept := tuple(filter(varies, term)))
             }
         if not terms:
-            raise InputError(" ".join(["There are no candidate terms.", *account.sentences()[1:]]))
-        levels = {f: self._levels(f, seen) for f, seen in survey.levels.items() if len(seen) > 1}
+            raise InputError(" ".join(["There are no candidate terms.", *usage.sentences()[1:]]))
+        levels = {f: self._levels(f, seen) for f, seen in profile.levels.items() if len(seen) > 1}
         full = uncontrasted(terms, levels, self.coding.intercept)
         coding = replace(self.coding, terms=terms, levels=levels, uncontrasted=full)
         check_size(coding, rows_held)
         parents = parents_of(terms, self.squares) if self.options.hierarchy else {}
         starts, names, spare, *_ = coding.layout
         return Design(
-            Terms(tuple(terms), starts, names, spare, parents), Recipe(self.target, coding), account
+            Terms(tuple(terms), starts, names, spare, parents), Recipe(self.target, coding), usage
         )
 
     def _levels(self, factor: Variable, seen: frozenset[str]) -> tuple[str, ...]:
@@ -166,10 +166,10 @@ class Plan:
             levels.sort(key=lambda level: level != reference)
         return tuple(levels)
 
-    def _check_response(self, survey: Survey) -> None:
-        if survey.lowest == survey.highest and not self.coding.offsets:
+    def _check_response(self, profile: Profile) -> None:
+        if profile.lowest == profile.highest and not self.coding.offsets:
             raise InputError(
-                f"The response {self.target.name!r} is constant on the {survey.tally.used:,} rows "
+                f"The response {self.target.name!r} is constant on the {profile.tally.used:,} rows "
                 "used, so there is nothing to explain."
             )
 

@@ -11,10 +11,10 @@ import numpy as np
 
 from varsel.checks import as_spelt
 from varsel.data import spelling, stored
-from varsel.data.account import Account, listing
 from varsel.data.coding import Coding
 from varsel.data.formula.functions import unwrapped
 from varsel.data.target import Target
+from varsel.data.usage import Usage, listing
 from varsel.errors import InputError
 from varsel.sample import Sample
 from varsel.terms import Terms
@@ -142,7 +142,7 @@ class Design:
 
     terms: Terms
     recipe: Recipe
-    account: Account
+    usage: Usage
     sample: Sample | None = None
     rows: np.ndarray | None = None
     """Where the sample's rows stand in the user's table."""

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from varsel.data.account import listing
 from varsel.data.dates import time_order
 from varsel.data.formula.evaluation import categories, learn
 from varsel.data.formula.functions import check_functions, learners_of, unwrapped
@@ -24,6 +23,7 @@ from varsel.data.frames import check_columns, factorize, label, level_order, may
 from varsel.data.kinds import Kind, doubtful_columns, kind_of
 from varsel.data.options import PER_ROW, Options
 from varsel.data.target import Target
+from varsel.data.usage import listing
 from varsel.errors import InputError, unknown
 
 

@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from varsel.data.account import FEW_COLUMNS, KEPT_PATTERNS, Tally
 from varsel.data.coding import Coding
 from varsel.data.dates import time_order
 from varsel.data.formula.syntax import Variable, name_of
 from varsel.data.frames import cell_error, infinite, is_missing, number_columns
 from varsel.data.matrix import column_of, design_matrix, levels_of, offset_of
 from varsel.data.target import Target
+from varsel.data.usage import FEW_COLUMNS, KEPT_PATTERNS, Tally
 from varsel.sample import Sample
 
 

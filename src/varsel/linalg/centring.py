@@ -11,8 +11,8 @@ import numpy as np
 
 from varsel.linalg import gram
 from varsel.linalg.blocks import Shifted
+from varsel.linalg.dense import qr_upper
 from varsel.linalg.householder import reflect_rows
-from varsel.linalg.triangle import triangle
 from varsel.parallel import ordered_map
 from varsel.sample import Sample
 
@@ -48,7 +48,7 @@ def _triangle(rows: Shifted) -> tuple[np.ndarray, np.ndarray]:
     count = min(n * width**2 // _PIECE_WORK, n // (8 * width), _MOST_PIECES) // 2 * 2
     if count:
         pieces = (rows.part(slice(n * i // count, n * (i + 1) // count)) for i in range(count))
-        upper = triangle(np.vstack(list(ordered_map(_reduced, pieces))))
+        upper = qr_upper(np.vstack(list(ordered_map(_reduced, pieces))))
     else:
         upper = _reduced(rows)
     if not rows.ones:

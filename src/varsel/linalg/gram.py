@@ -8,7 +8,7 @@ import numpy as np
 from varsel.compiled import kernel, step
 from varsel.compiled.lanes import view
 from varsel.linalg.blocks import BLOCK_ROWS, PANEL, Pointer, Shifted, load_block, products
-from varsel.linalg.triangle import inverse, norms
+from varsel.linalg.dense import inverse, norms
 
 _MOST_INFLATION = 1000
 _LEAST_WORK = 2 * 10**7  # rows × columns²

@@ -8,10 +8,10 @@ import numpy as np
 
 from varsel.compiled import kernel
 from varsel.compiled.lanes import view
-from varsel.linalg.triangle import inverse, norms, triangle
+from varsel.linalg.dense import inverse, norms, qr_upper
 
 RANK_TOLERANCE = 1e-11
-"""In a settled factor, a column's noise is this share of its length."""
+"""In a settled triangle, a column's noise is this share of its length."""
 
 
 def clear_of_noise(root: np.ndarray, noise: np.ndarray) -> bool:
@@ -28,7 +28,7 @@ def dependencies(basis: np.ndarray, dependent: np.ndarray) -> np.ndarray:
     """
     rank = basis.shape[1]
     batches = np.array_split(dependent, dependent.shape[1] // 500 + 1, axis=1)
-    solved = [triangle(np.hstack([basis, batch]))[:rank].copy() for batch in batches]
+    solved = [qr_upper(np.hstack([basis, batch]))[:rank].copy() for batch in batches]
     upper, targets = solved[0][:, :rank], np.hstack([part[:, rank:] for part in solved])
     root = inverse(upper)
     slopes = root @ targets
@@ -36,7 +36,7 @@ def dependencies(basis: np.ndarray, dependent: np.ndarray) -> np.ndarray:
     needed = np.abs(slopes) > norms(root.T)[:, None] * slack
     for column in np.flatnonzero(needed.sum(axis=0) < rank):
         support = needed[:, column]
-        refit = triangle(np.column_stack([upper[:, support], targets[:, column]]))
+        refit = qr_upper(np.column_stack([upper[:, support], targets[:, column]]))
         if abs(refit[-1, -1]) <= slack[column]:
             slopes[:, column] = 0
             slopes[support, column] = inverse(refit[:-1, :-1]) @ refit[:-1, -1]
@@ -46,7 +46,7 @@ def dependencies(basis: np.ndarray, dependent: np.ndarray) -> np.ndarray:
 def settle(upper: np.ndarray, noise: np.ndarray) -> np.ndarray:
     """The triangle of [X y], with columns of X that are dependent within noise made exactly so."""
     live = np.flatnonzero(upper[:, :-1].any(axis=0))
-    if clear_of_noise(inverse(triangle(upper[:, live])), noise[live]):
+    if clear_of_noise(inverse(qr_upper(upper[:, live])), noise[live]):
         return upper
 
     # Pivoting leaves for last the columns that have the least to lose.
@@ -68,7 +68,7 @@ def settle(upper: np.ndarray, noise: np.ndarray) -> np.ndarray:
         pool.append(column)
     settled = upper.copy()
     settled[:, live] = scaled * noise[live]
-    return triangle(settled)
+    return qr_upper(settled)
 
 
 @kernel

@@ -7,8 +7,8 @@ import numpy as np
 from varsel.compiled import kernel, step
 from varsel.compiled.lanes import view
 from varsel.linalg.blocks import Pointer
+from varsel.linalg.dense import inverse, norms, qr_upper
 from varsel.linalg.rank import RANK_TOLERANCE
-from varsel.linalg.triangle import inverse, norms, triangle
 
 
 class Solution(NamedTuple):
@@ -22,7 +22,7 @@ class Solution(NamedTuple):
 
 def solve_independent(matrix: np.ndarray) -> Solution:
     """Regress the last column on the others, none of which is redundant."""
-    upper = triangle(matrix)
+    upper = qr_upper(matrix)
     rss = float(upper[-1, -1]) ** 2
     upper[-1, -1] = -1  # the last column of the inverse is then the slopes
     solved = inverse(upper)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from varsel.families import GAUSSIAN, Family
-from varsel.linalg import Factor
+from varsel.linalg import Triangle
 from varsel.model.linear import LinearProblem
 from varsel.model.problem import Problem
 from varsel.sample import Sample
@@ -11,11 +11,11 @@ from varsel.terms import Terms
 
 
 def make_problem(
-    rows: Sample | Factor, terms: Terms, family: Family = GAUSSIAN, **settings: Any
+    rows: Sample | Triangle, terms: Terms, family: Family = GAUSSIAN, **settings: Any
 ) -> Problem:
     """`settings` are a problem's other fields, such as `forced`, `convention` and `variance`."""
-    if isinstance(rows, Factor):
-        return LinearProblem(factor=rows, terms=terms, **settings)
+    if isinstance(rows, Triangle):
+        return LinearProblem(triangle=rows, terms=terms, **settings)
     if family.gaussian:
         return LinearProblem.of(rows, terms, **settings)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 if TYPE_CHECKING:
-    from varsel.linalg import Factor
+    from varsel.linalg import Triangle
 
 
 def inflation(root: np.ndarray, owner: np.ndarray, terms: int) -> np.ndarray:
@@ -31,10 +31,10 @@ def _triangle(matrix: np.ndarray) -> np.ndarray:
     return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
-def sources(factor: Factor, kept: np.ndarray, redundant: np.ndarray) -> dict[int, list[int]]:
+def sources(triangle: Triangle, kept: np.ndarray, redundant: np.ndarray) -> dict[int, list[int]]:
     """For each redundant column, the kept columns that make it up: none, if it is constant."""
     from varsel.linalg.rank import RANK_TOLERANCE, dependencies
 
-    scaled = factor.matrix / (RANK_TOLERANCE * np.where(factor.norms > 0, factor.norms, 1))
+    scaled = triangle.matrix / (RANK_TOLERANCE * np.where(triangle.norms > 0, triangle.norms, 1))
     slopes = dependencies(scaled[:, kept], scaled[:, redundant])
     return {int(c): kept[slopes[:, i] != 0].tolist() for i, c in enumerate(redundant)}

@@ -58,14 +58,14 @@ class Fit(Displayed):
         kept = np.searchsorted(columns, estimate.columns)
         lacking = ~terms.spare[columns]
         lacking[kept] = False
-        redundant, factor, sources = np.flatnonzero(lacking), problem.factor, {}
+        redundant, triangle, sources = np.flatnonzero(lacking), problem.triangle, {}
         if len(redundant) and estimate.rank == problem.n:
             raise InputError(
                 f"There are too few rows ({problem.n}) for the {len(kept) + len(redundant):,} "
                 "columns of this model. Fit fewer terms, or choose some by `forward`."
             )
         if len(redundant):
-            sources = collinearity.sources(factor.reindexed(columns), kept, redundant)
+            sources = collinearity.sources(triangle.reindexed(columns), kept, redundant)
         # Only a Gaussian response is standardised along with the columns.
         squares = problem.baseline.null_deviance if gaussian else problem.n - 1
         return cls(
@@ -73,7 +73,7 @@ class Fit(Displayed):
             family=problem.family,
             baseline=problem.baseline,
             estimate=replace(estimate, columns=kept),
-            standardisers=factor.norms[estimate.columns] / math.sqrt(squares),
+            standardisers=triangle.norms[estimate.columns] / math.sqrt(squares),
             sources=sources,
             training=None if problem.sample is None else Training(problem, estimate, rows),
         )

@@ -9,7 +9,7 @@ import numpy as np
 from varsel.criteria import Baseline
 from varsel.errors import InputError
 from varsel.families import GAUSSIAN, Family
-from varsel.linalg import Factor
+from varsel.linalg import Triangle
 from varsel.model.estimate import Estimate
 from varsel.sample import Sample
 from varsel.terms import Subset, Terms
@@ -20,7 +20,7 @@ class Problem(ABC):
     """A selection problem. It never changes, and it pickles."""
 
     terms: Terms
-    factor: Factor
+    triangle: Triangle
     """It decides rank for every family. For the Gaussian it is all that a search needs."""
     sample: Sample | None = None
     """None when the rows were streamed, or have been let go."""

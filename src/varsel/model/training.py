@@ -41,7 +41,7 @@ def recall(training: Training | None) -> Rows | None:
     sample = replace(training.problem.sample, x=training.problem.sample.x[:, estimate.columns])
     eta = estimate.at(sample)
     deviance, null = problem.deviances(eta, sample).sum(), problem.baseline.null_deviance
-    rounding = 1e-9 * null + 2 * math.sqrt(problem.factor.residual_floor * null)
+    rounding = 1e-9 * null + 2 * math.sqrt(problem.triangle.residual_floor * null)
     if not math.isclose(deviance, estimate.deviance, rel_tol=1e-5, abs_tol=rounding):
         return None
     return Rows(problem, sample, eta, np.arange(len(eta)) if positions is None else positions)

@@ -36,7 +36,7 @@ def _inflation(space: ModelSpace) -> Page:
     if space.problem.baseline.wide:
         return Page(Sentence("With so few rows, every column is a combination of the others."))
     # Of the design alone: a generalised model's own would be swamped by any separation.
-    linear = LinearProblem(factor=space.problem.factor, terms=space.problem.terms)
+    linear = LinearProblem(triangle=space.problem.triangle, terms=space.problem.terms)
     full = Fit.of(linear, space.subset(space.terms), space.design.recipe)
     vif = full.vif.sort_values(ascending=False, kind="stable")
     redundant = pd.DataFrame(full.redundant.items(), columns=["column", "is determined by"])
@@ -54,9 +54,9 @@ def _inflation(space: ModelSpace) -> Page:
 
 def _correlated(space: ModelSpace) -> pd.DataFrame:
     """Pairs of columns from different terms, the strongest first."""
-    factor, terms = space.problem.factor, space.problem.terms
-    columns = np.flatnonzero(~terms.spare & (factor.norms[:-1] > 0))
-    unit = factor.matrix[:, columns] / factor.norms[columns]
+    triangle, terms = space.problem.triangle, space.problem.terms
+    columns = np.flatnonzero(~terms.spare & (triangle.norms[:-1] > 0))
+    unit = triangle.matrix[:, columns] / triangle.norms[columns]
     correlation, owner = unit.T @ unit, terms.owner[columns]
     first, second = np.nonzero((np.abs(correlation) > _HIGH_CORRELATION) & (owner[:, None] < owner))
     names = np.array(terms.column_names, object)[columns]

@@ -55,7 +55,7 @@ def paragraph(
 
 
 def _selection(space: ModelSpace, choice: Selection) -> Iterator[str]:
-    problem, read = space.problem, space.design.account.rows_read
+    problem, read = space.problem, space.design.usage.rows_read
     family = problem.family
     model = (
         "linear regression" if family.gaussian else f"a generalised linear model ({family.label})"

@@ -72,7 +72,7 @@ def report(
             k: v for k, v in (within(0.2) | {"seed": seed}).items() if k in options_of(choice)
         }
         choice = space.select(choice, criterion, **own, **options)
-    elif criterion is not None or options or choice.problem.factor is not space.problem.factor:
+    elif criterion is not None or options or choice.problem.triangle is not space.problem.triangle:
         raise InputError("A Selection must be of this space, and brings its own options.")
     by: Any = choice.outcome.criterion
     rows: dict[str, Any] = {"group_by": group_by, "seed": seed}

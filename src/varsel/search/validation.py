@@ -11,7 +11,7 @@ from varsel.checks import check_count, check_number
 from varsel.criteria import Baseline, Criterion, resolve
 from varsel.errors import InputError, unknown
 from varsel.folds import DEFAULT_FOLDS, Split, hold_out, k_fold, time_ordered
-from varsel.linalg import Factor
+from varsel.linalg import Triangle
 from varsel.model.linear import LinearProblem
 from varsel.model.problem import Problem
 
@@ -39,7 +39,7 @@ Choice = str | float | Criterion | None
 class Fold(NamedTuple):
     """One split of a least-squares problem."""
 
-    train: Factor
+    train: Triangle
     test: np.ndarray
     """Has the cross-products of the test rows, measured from the training means."""
     n: int
@@ -76,25 +76,25 @@ class Validation:
             return time_ordered(n, self.folds, self.gap)
         return k_fold(n, self.folds, self.seed)
 
-    def factors(
+    def triangles(
         self, measure: str, problem: LinearProblem, columns: np.ndarray | None = None
     ) -> Iterator[Fold]:
-        """Each split as factors, of all the design columns or only these."""
+        """Each split as triangles, of all the design columns or only these."""
         random = measure == "cv" and not self.ordered
-        if random and problem.fold_factors:
-            pieces = list(problem.fold_factors(self.folds, self.seed))
+        if random and problem.fold_triangles:
+            pieces = list(problem.fold_triangles(self.folds, self.seed))
             if columns is not None:
                 pieces = [piece.reindexed(columns) for piece in pieces]
         else:
             splits, sample = self.splits(measure, problem), problem.rows("Validation")
             if columns is not None:
                 sample = replace(sample, x=sample.x[:, columns])
-            pieces = [Factor.of(sample.take(split.test), settle=False) for split in splits]
+            pieces = [Triangle.of(sample.take(split.test), settle=False) for split in splits]
         for i, test in enumerate(pieces):
             if random:
-                train = Factor.merge(pieces[:i] + pieces[i + 1 :])
+                train = Triangle.merge(pieces[:i] + pieces[i + 1 :])
             else:
-                train = Factor.of(sample.take(splits[i].train))
+                train = Triangle.of(sample.take(splits[i].train))
             shift = (test.origin - train.origin + test.excess - train.excess) * test.weight_sum**0.5
             yield Fold(train, np.vstack((test.matrix, shift)), test.n)
 

@@ -81,11 +81,11 @@ class Selection(Displayed):
     @cached_property
     def data_used(self) -> list[str]:
         """Which rows and columns were used, in sentences."""
-        return self._design.account.sentences()
+        return self._design.usage.sentences()
 
     @cached_property
     def notes(self) -> list[str]:
-        return [*self.outcome.notes, *self._design.account.warnings()]
+        return [*self.outcome.notes, *self._design.usage.warnings()]
 
     @cached_property
     def fit(self) -> Fit:

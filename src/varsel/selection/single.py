@@ -18,14 +18,14 @@ class Single(Displayed):
 
     @property
     def notes(self) -> list[str]:
-        return self.design.account.warnings()
+        return self.design.usage.warnings()
 
     def page(self) -> Page:
         return Page(
             self.fit.page(),
             forecast_table(forecast_of(self.fit, self.design.last_row)),
             map(Notice, self.notes),
-            map(Sentence, self.design.account.sentences()),
+            map(Sentence, self.design.usage.sentences()),
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -33,7 +33,7 @@ class Single(Displayed):
         return self.fit.to_dict() | {
             "optimal": False,
             "notes": self.notes,
-            "data_used": self.design.account.sentences(),
+            "data_used": self.design.usage.sentences(),
             "table": [{"size": len(terms), "terms": terms, **self.fit.criteria}],
             "forecast": forecast_of(self.fit, self.design.last_row),
         }

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy.special import gammaln, logsumexp
 
-from varsel.linalg.triangle import triangle
+from varsel.linalg.dense import qr_upper
 from varsel.model.linear import LinearProblem
 from varsel.model.problem import Problem
 
@@ -87,9 +87,9 @@ def _bounds(
 
 def _rank_gains(problem: Problem, order: Sequence[int]) -> np.ndarray:
     """The rank that each term adds to all before it: the least that it adds to some of them."""
-    if problem.factor.independent:
+    if problem.triangle.independent:
         return np.diff(problem.terms.starts)[list(order)]
-    kept = problem.factor.solve(columns := _columns(problem, order)).kept
+    kept = problem.triangle.solve(columns := _columns(problem, order)).kept
     return np.bincount(problem.terms.owner[columns[kept]], minlength=len(order))[list(order)]
 
 
@@ -106,8 +106,8 @@ class _Triangles:
 
     def __init__(self, problem: LinearProblem, order: Sequence[int]) -> None:
         columns = np.append(_columns(problem, order), -1)
-        self.stack = triangle(problem.factor.matrix[:, columns])[:, :, None]
-        self.widths, self.floor = np.diff(problem.terms.starts), problem.factor.residual_floor
+        self.stack = qr_upper(problem.triangle.matrix[:, columns])[:, :, None]
+        self.widths, self.floor = np.diff(problem.terms.starts), problem.triangle.residual_floor
         self.cells = _ROTATED_CELLS / len(columns)
 
     @property

@@ -12,7 +12,7 @@ import pandas as pd
 from varsel.checks import check_share
 from varsel.errors import InputError, unknown
 from varsel.folds import hold_out
-from varsel.linalg import Factor
+from varsel.linalg import Triangle
 from varsel.model.estimate import Estimate
 from varsel.model.fit import Fit
 from varsel.model.problem import Problem
@@ -204,14 +204,14 @@ def _affordable(problem: Problem, max_size: int, method: str | None) -> bool:
     return method == "posi" or work <= _QUICK_WORK
 
 
-def _weighted(problem: Problem, full: Estimate) -> Factor:
+def _weighted(problem: Problem, full: Estimate) -> Triangle:
     """The design, with each row weighted by its information under the full model."""
     if problem.family.gaussian:
-        return problem.factor
+        return problem.triangle
     from varsel.model.glm import GeneralisedProblem
     from varsel.model.glm.losses import information
 
     assert isinstance(problem, GeneralisedProblem)
     sample = problem.sample
     weights = problem.weights * information(problem.family, full.at(sample))
-    return Factor.of(replace(sample, weights=np.maximum(weights, 1e-30 * weights.max())))
+    return Triangle.of(replace(sample, weights=np.maximum(weights, 1e-30 * weights.max())))

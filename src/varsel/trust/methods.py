@@ -204,7 +204,7 @@ class TrustMethods:
             )
         else:
             plan = search.search
-            outcome = search.outcome if search.problem.factor is self.problem.factor else None
+            outcome = search.outcome if search.problem.triangle is self.problem.triangle else None
         return Study(
             problem=self.problem,
             design=self.design,
@@ -231,7 +231,7 @@ class TrustMethods:
             if group_by not in self.design.table.columns:
                 raise unknown("column", group_by, self.design.table.columns)
             group_by = self.design.table[group_by]
-        rows = self.design.account.rows_read
+        rows = self.design.usage.rows_read
         if np.shape(group_by) != (rows,):
             raise InputError(
                 f"`group_by` must be a column's name, or {rows:,} labels, one per row."

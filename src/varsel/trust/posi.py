@@ -16,7 +16,7 @@ from scipy.optimize import brentq
 from scipy.special import chdtrc, fdtrc
 from threadpoolctl import ThreadpoolController
 
-from varsel.linalg import Factor
+from varsel.linalg import Triangle
 from varsel.linalg.rank import RANK_TOLERANCE
 from varsel.model.problem import Problem
 from varsel.parallel import ordered_map
@@ -62,11 +62,11 @@ def coefficient_count(problem: Problem, max_size: int) -> int:
 
 
 def largest_cosines(
-    problem: Problem, factor: Factor, max_size: int, seed: int, threads: int | None
+    problem: Problem, triangle: Triangle, max_size: int, seed: int, threads: int | None
 ) -> np.ndarray:
-    """For random directions in the span of the factor's columns, over all submodels."""
-    columns = factor.matrix[:, :-1] / np.where(factor.norms[:-1] > 0, factor.norms[:-1], 1)
-    basis = np.linalg.qr(columns[:, factor.solve(np.arange(columns.shape[1])).kept]).Q
+    """For random directions in the span of the triangle's columns, over all submodels."""
+    columns = triangle.matrix[:, :-1] / np.where(triangle.norms[:-1] > 0, triangle.norms[:-1], 1)
+    basis = np.linalg.qr(columns[:, triangle.solve(np.arange(columns.shape[1])).kept]).Q
     columns = np.pad(basis.T @ columns, ((0, columns.shape[1] - basis.shape[1]), (0, 0)))
     draws = np.random.default_rng(seed).normal(size=(basis.shape[1], _DRAWS))
     draws = (draws / np.linalg.norm(draws, axis=0)).astype(np.float32)

@@ -36,7 +36,7 @@ class Study:
 
     def describe(self, outcome: Outcome, *notes: str | None) -> dict[str, Any]:
         """The fields of a `Finding` about this outcome."""
-        account = self.design.account
+        usage = self.design.usage
         unproved = None
         if stopped := cut_short(outcome):
             unproved = (
@@ -47,8 +47,8 @@ class Study:
             "n": self.problem.n,
             "method": outcome.method,
             "terms": self.problem.terms.names_of(outcome.chosen),
-            "notes": (*filter(None, (unproved, *notes)), *account.warnings()),
-            "rows": tuple(account.sentences()),
+            "notes": (*filter(None, (unproved, *notes)), *usage.warnings()),
+            "rows": tuple(usage.sentences()),
         }
 
 

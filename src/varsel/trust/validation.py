@@ -103,8 +103,8 @@ class RowFolds:
 
 
 @dataclass(frozen=True, eq=False)
-class FactorFolds:
-    """The same task for streamed rows, of which only factors remain."""
+class TriangleFolds:
+    """The same task for streamed rows, of which only triangles remain."""
 
     problem: LinearProblem
     folds: list[held_out.Fold]
@@ -115,8 +115,8 @@ class FactorFolds:
         def deviance(estimate: Estimate) -> float:
             return float(np.sum((test[:, -1] - test[:, estimate.columns] @ estimate.slopes) ** 2))
 
-        weight = self.problem.factor.weight_sum - train.weight_sum
-        return _judge(search, replace(self.problem, factor=train), deviance, weight, False)
+        weight = self.problem.triangle.weight_sum - train.weight_sum
+        return _judge(search, replace(self.problem, triangle=train), deviance, weight, False)
 
 
 def _judge(
@@ -147,7 +147,7 @@ def validate(study: Study, runner: Runner, folds: int, repeats: int = 1) -> Vali
     honest = deviances.sum(axis=0) / weights.sum()
     errors = deviances / weights[:, None]
     models = (outcome.chosen, full_model(problem), ())
-    total = problem.factor.weight_sum if problem.sample is None else _weight(problem.sample)
+    total = problem.triangle.weight_sum if problem.sample is None else _weight(problem.sample)
     fits = [None if m is None else problem.estimate(m, study.firth and bool(m)) for m in models]
     apparent = np.array([np.nan if fit is None else fit.deviance for fit in fits])
     with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
@@ -194,10 +194,10 @@ def _plan(study: Study, folds: int, repeats: int) -> tuple[Task, str]:
     else:
         scheme = "grouped " * (study.groups is not None) + scheme
         scheme += f", repeated {repeats} times" * (repeats > 1) + f" (seed {seed})"
-    if isinstance(problem, LinearProblem) and problem.fold_factors and not study.ordered:
+    if isinstance(problem, LinearProblem) and problem.fold_triangles and not study.ordered:
         rounds = [held_out.Validation(folds=folds, seed=seed + r) for r in range(repeats)]
-        factors = [fold for each in rounds for fold in each.factors("cv", problem)]
-        return FactorFolds(problem.compact(), factors), scheme
+        triangles = [fold for each in rounds for fold in each.triangles("cv", problem)]
+        return TriangleFolds(problem.compact(), triangles), scheme
     levels = Levels(problem.rows("This cross-validation").x, problem.terms)
     gap = study.gap if study.ordered else None
     splits = partial(_splits, problem.n, folds, seed, study.groups, gap)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
-from streamed_data import FORMULAS, assert_same, survey
+from streamed_data import FORMULAS, assert_same, profile
 from tables import assert_same_json
 
 from varsel import ModelSpace
@@ -19,7 +19,7 @@ from varsel.errors import InputError
 from varsel.search.exact import best_subset
 
 pytestmark = pytest.mark.xdist_group("cluster")
-FRAME = survey()
+FRAME = profile()
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +80,7 @@ def test_a_worker_dies_among_the_partitions(client, tmp_path):
             strike()
         return part
 
-    frame = survey(n=15_000)
+    frame = profile(n=15_000)
     partitions = dd.from_pandas(frame, npartitions=12).map_partitions(late, meta=frame)
     assert_same(
         ModelSpace("y ~ .", partitions, weights="w"), ModelSpace("y ~ .", frame, weights="w")

@@ -6,14 +6,14 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import statsmodels.formula.api as smf
-from streamed_data import FORMULAS, assert_same, pieces, survey
+from streamed_data import FORMULAS, assert_same, pieces, profile
 
 from varsel import ModelSpace
 from varsel.data import stream
 from varsel.data.files import Size, delimited
 from varsel.errors import InputError
 
-FRAME = survey()
+FRAME = profile()
 EMPTY = {"keep_default_na": False, "na_values": ""}
 
 
@@ -67,7 +67,7 @@ def test_against_statsmodels():
 @pytest.mark.parametrize("seed", range(10))
 def test_any_cuts_and_order(seed):
     rng = np.random.default_rng(seed)
-    frame = survey(seed).sort_values(rng.choice(["g", "b", "h", "w"]), na_position="first")
+    frame = profile(seed).sort_values(rng.choice(["g", "b", "h", "w"]), na_position="first")
     cuts = [0, *np.sort(rng.integers(0, len(frame), 12)), None]
     tables = (frame.iloc[cuts[at] : cuts[at + 1]] for at in range(len(cuts) - 1))
     assert_same(ModelSpace("y ~ . + a:g", tables), ModelSpace("y ~ . + a:g", frame))
@@ -107,7 +107,7 @@ def test_other_folds_take_another_pass(tmp_path):
 @pytest.mark.parametrize("source", ["csv", "generator"])
 def test_a_streamed_problem_pickles(tmp_path, source):
     problem = ModelSpace("y ~ .", SOURCES[source](tmp_path)).problem
-    folds = pickle.loads(pickle.dumps(problem)).fold_factors(10, 0)
+    folds = pickle.loads(pickle.dumps(problem)).fold_triangles(10, 0)
     assert sum(fold.n for fold in folds) == problem.n
 
 

@@ -9,7 +9,7 @@ from varsel.search.validation import Validation
 
 def wander(problem, seed, steps):
     """The scorer and its model along random moves."""
-    scorer, subset = GaussianScorer(problem.factor, problem.terms.starts), ()
+    scorer, subset = GaussianScorer(problem.triangle, problem.terms.starts), ()
     for term in np.random.default_rng(seed).integers(len(problem.terms), size=steps).tolist():
         scorer.move(term)
         subset = toggled(subset, term)
@@ -51,7 +51,7 @@ def test_a_total_is_redundant_beside_parts_of_any_scale(seed):
 
 def test_the_basis_grows_past_its_first_room():
     problem = linear(*correlated(0, 120, 300))
-    scorer = GaussianScorer(problem.factor, problem.terms.starts, tuple(range(100)))
+    scorer = GaussianScorer(problem.triangle, problem.terms.starts, tuple(range(100)))
     subset = tuple(range(20, 110))
     assert scorer.visit(subset)[1:] == pytest.approx(refit(problem, subset))
     assert scorer.visit(tuple(range(200))).rank == 120

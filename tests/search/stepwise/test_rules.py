@@ -20,7 +20,7 @@ from search_cases import (
 import varsel
 from varsel.errors import InputError
 from varsel.folds import hold_out, k_fold
-from varsel.linalg import Factor
+from varsel.linalg import Triangle
 from varsel.search.stepwise import Stepwise, significance
 
 DIRECTIONS = ["forward", "backward", "both"]
@@ -85,8 +85,8 @@ def test_cross_validation_takes_the_path_of_refits(direction):
 
 def test_streamed_folds_give_the_answer_in_memory():
     problem = mixed(1)
-    pieces = tuple(Factor.of(problem.sample.take(test)) for _, test in k_fold(90))
-    streamed = replace(problem, sample=None, fold_factors=lambda folds, seed: pieces)
+    pieces = tuple(Triangle.of(problem.sample.take(test)) for _, test in k_fold(90))
+    streamed = replace(problem, sample=None, fold_triangles=lambda folds, seed: pieces)
     search = Stepwise(criterion="cv")
     assert search(streamed).extra["cv"] == pytest.approx(search(problem).extra["cv"])
     for options in [{"criterion": "press"}, {"criterion": "cv", "ordered": True}]:

@@ -1,4 +1,4 @@
-"""From any kind of data to a design. Tall data passes through in chunks, and leaves a factor."""
+"""Tall data passes through in chunks, and leaves a triangle."""
 
 import os
 from collections.abc import Iterable, Iterator

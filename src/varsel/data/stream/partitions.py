@@ -1,4 +1,4 @@
-"""A Dask DataFrame: its partitions are reduced where they are, and only factors travel."""
+"""A Dask DataFrame: its partitions are reduced where they are, and only triangles travel."""
 
 from collections.abc import Iterator, Sequence
 from itertools import accumulate

@@ -14,8 +14,8 @@ from varsel.data.stream.source import Source
 from varsel.data.stream.summary import Folding, Reducer, Summary
 from varsel.errors import InputError
 from varsel.folds import DEFAULT_FOLDS
-from varsel.linalg import Factor
-from varsel.linalg.factor import ScaleError
+from varsel.linalg import Triangle
+from varsel.linalg.triangle import ScaleError
 from varsel.sample import Sample
 
 _SLICE_CELLS = 5_000_000
@@ -23,8 +23,8 @@ _SLICE_CELLS = 5_000_000
 
 class Prepared(NamedTuple):
     design: Design
-    rows: Sample | Factor
-    fold_factors: Callable[[int, int], Sequence[Factor]] | None = None
+    rows: Sample | Triangle
+    fold_triangles: Callable[[int, int], Sequence[Triangle]] | None = None
 
 
 def streamed(source: Source, head: Chunk, plan_for: Callable[[Chunk], Plan]) -> Prepared:
@@ -45,17 +45,17 @@ def streamed(source: Source, head: Chunk, plan_for: Callable[[Chunk], Plan]) -> 
 
     folding = Folding(DEFAULT_FOLDS) if once else Folding()
     summary = source.summarise(reducer, folding)
-    design = plan.finish(summary.survey)
-    design = replace(design, account=replace(design.account, notes=tuple(source.notes)))
+    design = plan.finish(summary.profile)
+    design = replace(design, usage=replace(design.usage, notes=tuple(source.notes)))
     keys = design.recipe.keys()
     try:
-        factor = Factor.merge(summary.with_columns(keys).values())
+        triangle = Triangle.merge(summary.with_columns(keys).values())
     except ScaleError as error:
         raise ScaleError(*error.args, *design.terms.column_names) from None
     return Prepared(
         design,
-        factor,
-        FoldFactors(None if once else source, reducer, keys, factor.n, {folding: summary}),
+        triangle,
+        FoldTriangles(None if once else source, reducer, keys, triangle.n, {folding: summary}),
     )
 
 
@@ -75,8 +75,8 @@ def _with_late_values(head: pd.DataFrame, source: Source, names: list[str]) -> p
 
 
 @dataclass(frozen=True)
-class FoldFactors:
-    """The factor of each cross-validation fold, from another pass when first asked for."""
+class FoldTriangles:
+    """The triangle of each cross-validation fold, from another pass when first asked for."""
 
     source: Source | None
     """None if the rows could be read only once."""
@@ -85,7 +85,7 @@ class FoldFactors:
     n: int
     known: dict[Folding, Summary] = field(default_factory=dict)
 
-    def __call__(self, folds: int, seed: int) -> list[Factor]:
+    def __call__(self, folds: int, seed: int) -> list[Triangle]:
         folding = Folding(folds, seed)
         if not 2 <= folds <= self.n:
             raise InputError(f"`folds` must be from 2 to the {self.n:,} rows, not {folds}.")
@@ -99,5 +99,5 @@ class FoldFactors:
             if summary.used != self.n:
                 raise InputError("The data has changed since it was first read. Start again.")
             self.known[folding] = summary
-        factors = self.known[folding].with_columns(self.keys)
-        return [Factor.merge([factors[fold]], settle=False) for fold in sorted(factors)]
+        triangles = self.known[folding].with_columns(self.keys)
+        return [Triangle.merge([triangles[fold]], settle=False) for fold in sorted(triangles)]

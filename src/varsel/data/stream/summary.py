@@ -1,4 +1,4 @@
-"""What remains of rows once they have passed: their survey, and their factor."""
+"""What remains of rows once they have passed: their profile, and their triangle."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -11,13 +11,13 @@ import pandas as pd
 
 from varsel.data import limits
 from varsel.data.plan import Plan
-from varsel.data.survey import Survey
+from varsel.data.profile import Profile
 from varsel.folds import fold_labels
-from varsel.linalg import Factor
+from varsel.linalg import Triangle
 from varsel.parallel import ordered_map
 
 MAX_COLUMNS = 20_000
-"""The factor of a streamed design is square: 3.2 GB at this width."""
+"""The triangle of a streamed design is square: 3.2 GB at this width."""
 
 
 class Folding(NamedTuple):
@@ -29,36 +29,36 @@ class Folding(NamedTuple):
 class Summary:
     """Chunks differ in the levels that they hold, so columns are matched by key, not by place."""
 
-    survey: Survey
+    profile: Profile
     keys: list[Hashable]
-    factors: dict[int, Factor]
+    triangles: dict[int, Triangle]
     """By fold, for the folds that have rows."""
 
     @classmethod
     def of(cls, plan: Plan, frame: pd.DataFrame, folding: Folding, start: int) -> Self:
         """`start` rows were used before these, which decides their folds."""
-        survey, sample, keys = plan.piece(frame)
+        profile, sample, keys = plan.piece(frame)
         if folding.folds == 1:
-            return cls(survey, keys, {0: Factor.of(sample, settle=False)} if len(sample) else {})
+            return cls(profile, keys, {0: Triangle.of(sample, settle=False)} if len(sample) else {})
         labels = fold_labels(start, start + len(sample), *folding)
 
-        def factor(fold: int) -> Factor:
-            return Factor.of(sample.take(np.flatnonzero(labels == fold)), settle=False)
+        def triangle(fold: int) -> Triangle:
+            return Triangle.of(sample.take(np.flatnonzero(labels == fold)), settle=False)
 
         folds = np.flatnonzero(np.bincount(labels)).tolist()
-        return cls(survey, keys, dict(zip(folds, ordered_map(factor, folds), strict=True)))
+        return cls(profile, keys, dict(zip(folds, ordered_map(triangle, folds), strict=True)))
 
     @classmethod
     def merge(cls, summaries: Sequence[Self]) -> Self:
         keys = list(dict.fromkeys(key for summary in summaries for key in summary.keys))
         advice = "Name factors with many levels in `exclude`."
         limits.check(len(keys), MAX_COLUMNS, "columns to stream", advice)
-        pieces: dict[int, list[Factor]] = {}
+        pieces: dict[int, list[Triangle]] = {}
         for summary in summaries:
-            for fold, factor in summary.with_columns(keys).items():
-                pieces.setdefault(fold, []).append(factor)
-        factors = {fold: Factor.merge(some, settle=False) for fold, some in pieces.items()}
-        return cls(reduce(add, (summary.survey for summary in summaries)), keys, factors)
+            for fold, triangle in summary.with_columns(keys).items():
+                pieces.setdefault(fold, []).append(triangle)
+        triangles = {fold: Triangle.merge(some, settle=False) for fold, some in pieces.items()}
+        return cls(reduce(add, (summary.profile for summary in summaries)), keys, triangles)
 
     @classmethod
     def total(cls, summaries: Iterable[Self]) -> Self:
@@ -67,13 +67,13 @@ class Summary:
 
     @property
     def used(self) -> int:
-        return self.survey.tally.used
+        return self.profile.tally.used
 
-    def with_columns(self, keys: Sequence[Hashable]) -> dict[int, Factor]:
-        """The factors with these columns. A level that the rows lack is a column of zeros."""
+    def with_columns(self, keys: Sequence[Hashable]) -> dict[int, Triangle]:
+        """The triangles with these columns. A level that the rows lack is a column of zeros."""
         places = {key: place for place, key in enumerate(self.keys)}
         columns = np.array([places.get(key, -1) for key in keys], int)
-        return {fold: factor.reindexed(columns) for fold, factor in self.factors.items()}
+        return {fold: triangle.reindexed(columns) for fold, triangle in self.triangles.items()}
 
 
 @dataclass(frozen=True)

@@ -43,9 +43,9 @@ def include(data: Data, work: Work, rank: int, term: int) -> int:
 def _extends_basis(data: Data, work: Work, rank: int, column: int) -> bool:
     """Whether a column keeps every column further than `RANK_TOLERANCE` from the others."""
     basis, slopes = view(work.basis), view(work.slopes)
-    length, room = data.factor.shape[1], work.slopes.shape[1]
+    length, room = data.triangle.shape[1], work.slopes.shape[1]
     clear(basis[rank], length)
-    add(basis[rank], 1.0, view(data.factor)[column], length)
+    add(basis[rank], 1.0, view(data.triangle)[column], length)
     clear(slopes[rank], room)
     slopes[rank][rank] = 1.0
     for _ in range(2):

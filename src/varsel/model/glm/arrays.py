@@ -6,7 +6,7 @@ import numpy as np
 
 from varsel.compiled.lanes import padded
 from varsel.families import Family
-from varsel.linalg import Factor
+from varsel.linalg import Triangle
 from varsel.model.glm.losses import FIELDS, evaluate, kind_of, least_loss
 from varsel.sample import Sample
 from varsel.terms import Terms
@@ -25,7 +25,7 @@ class Data(NamedTuple):
     """A problem, which never changes. Kernels number the intercept as the last design column."""
 
     x: np.ndarray
-    """One design column to a row: centred as in the factor, with a mean square of 1."""
+    """One design column to a row: centred as in the triangle, with a mean square of 1."""
     y: np.ndarray
     weights: np.ndarray
     offset: np.ndarray
@@ -40,24 +40,24 @@ class Data(NamedTuple):
     """The size of a typical row's curvature, if that is below 1."""
     noise: float
     """What rounding may add to a deviance."""
-    factor: np.ndarray
-    """The factor's columns, one to a row, of length 1 or 0. They decide rank."""
+    triangle: np.ndarray
+    """The triangle's columns, one to a row, of length 1 or 0. They decide rank."""
     plain: bool
     """Whether the columns are so far from dependent that rank is just their count."""
 
     @classmethod
-    def of(cls, sample: Sample, weights: np.ndarray, factor: Factor, terms: Terms) -> Self:
+    def of(cls, sample: Sample, weights: np.ndarray, triangle: Triangle, terms: Terms) -> Self:
         """Still without a family."""
         n, m = sample.x.shape
-        x, unit_columns = zeros(m + 1, n), zeros(m, len(factor.matrix))
-        np.subtract(sample.x.T, factor.means[:-1, None], out=x[:m, :n])
-        scales = column_scales(factor)[:, None]
+        x, unit_columns = zeros(m + 1, n), zeros(m, len(triangle.matrix))
+        np.subtract(sample.x.T, triangle.means[:-1, None], out=x[:m, :n])
+        scales = column_scales(triangle)[:, None]
         x[:m] *= scales
         x[m, :n] = 1
-        unit_columns[:, : len(factor.matrix)] = (
-            factor.matrix.T[:m] * scales / factor.weight_sum**0.5
+        unit_columns[:, : len(triangle.matrix)] = (
+            triangle.matrix.T[:m] * scales / triangle.weight_sum**0.5
         )
-        plain = not factor.wide and m > 0 and np.linalg.cond(unit_columns) < _PLAIN_CONDITION
+        plain = not triangle.wide and m > 0 and np.linalg.cond(unit_columns) < _PLAIN_CONDITION
         offset = np.zeros(n) if sample.offset is None else np.array(sample.offset)
         y, starts = np.array(sample.y), np.array(terms.starts, np.int64)
         rows = x, y, np.array(weights), offset, y
@@ -78,10 +78,10 @@ class Data(NamedTuple):
         )
 
 
-def column_scales(factor: Factor) -> np.ndarray:
+def column_scales(triangle: Triangle) -> np.ndarray:
     """What `Data.x` has multiplied each centred column by: zero for a constant one."""
-    norms = factor.norms[:-1]
-    return np.divide(factor.weight_sum**0.5, norms, out=np.zeros_like(norms), where=norms > 0)
+    norms = triangle.norms[:-1]
+    return np.divide(triangle.weight_sum**0.5, norms, out=np.zeros_like(norms), where=norms > 0)
 
 
 class Work(NamedTuple):
@@ -102,7 +102,7 @@ class Work(NamedTuple):
     move: np.ndarray
     """What that step does to the linear predictor."""
     basis: np.ndarray
-    """The model's columns in the factor, made orthonormal."""
+    """The model's columns in the triangle, made orthonormal."""
     slopes: np.ndarray
     """Each row of `basis` as a combination of the model's columns."""
     leaned_on: np.ndarray
@@ -129,7 +129,7 @@ class Work(NamedTuple):
             root=zeros(room, room),
             step=zeros(room),
             move=zeros(n),
-            basis=zeros(ranked, data.factor.shape[1]),
+            basis=zeros(ranked, data.triangle.shape[1]),
             slopes=zeros(ranked, room),
             leaned_on=np.zeros(room, bool),
             axes=zeros(min(int(np.diff(data.starts).max(initial=0)), room), room),

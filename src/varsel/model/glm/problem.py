@@ -9,7 +9,7 @@ import numpy as np
 from varsel.criteria import Baseline
 from varsel.errors import InputError
 from varsel.families import Family
-from varsel.linalg import Factor, triangle
+from varsel.linalg import Triangle, qr_upper
 from varsel.model.estimate import FIRTH, Estimate
 from varsel.model.glm import nuisance, separation
 from varsel.model.glm.arrays import Data, column_scales
@@ -34,10 +34,10 @@ class GeneralisedProblem(Problem):
     def of(cls, sample: Sample, terms: Terms, *, family: Family, **settings: Any) -> Self:
         _check(sample, family)
         weights = _weights(sample)
-        factor = Factor.of(replace(sample, weights=None))
-        data = Data.of(sample, weights, factor, terms)
+        triangle = Triangle.of(replace(sample, weights=None))
+        data = Data.of(sample, weights, triangle, terms)
         asked, family = family, nuisance.completed(data, family)
-        settings |= {"asked": asked, "factor": factor, "data": data.under(family)}
+        settings |= {"asked": asked, "triangle": triangle, "data": data.under(family)}
         return cls(terms=terms, sample=sample, family=family, **settings)
 
     @property
@@ -112,12 +112,12 @@ class GeneralisedProblem(Problem):
             notes = [separation.described(data, family, self.terms, fitted), FIRTH]
             fitted = penalise(data, family, fitted)
         columns = fitted.columns[data.intercept :]
-        scales = np.append(column_scales(self.factor), 1.0)[fitted.columns]
+        scales = np.append(column_scales(self.triangle), 1.0)[fitted.columns]
         dispersion = nuisance.dispersion(data, family, fitted)
         return Estimate(
             columns=columns,
             intercept=data.intercept,
-            centre=self.factor.means[columns],
+            centre=self.triangle.means[columns],
             centred_coefficients=fitted.coefficients[fitted.columns] * scales,
             centred_root=self._root(fitted) * scales[:, None],
             deviance=fitted.deviance,
@@ -136,8 +136,10 @@ class GeneralisedProblem(Problem):
         """A model's deviance on other rows, without the cost of a whole estimate."""
         fitted = self.solve(subset)
         columns = fitted.columns[self.data.intercept :]
-        slopes = fitted.coefficients[columns] * column_scales(self.factor)[columns]
-        eta = (sample.x[:, columns] - self.factor.means[columns]) @ slopes + fitted.coefficients[-1]
+        slopes = fitted.coefficients[columns] * column_scales(self.triangle)[columns]
+        eta = (sample.x[:, columns] - self.triangle.means[columns]) @ slopes + fitted.coefficients[
+            -1
+        ]
         return float(
             self.deviances(eta + (0 if sample.offset is None else sample.offset), sample).sum()
         )
@@ -154,7 +156,7 @@ class GeneralisedProblem(Problem):
         weights = self.weights * information(self.family, fitted.eta)
         weights = np.maximum(weights, 1e-30 * self.data.unit**2)  # separated rows have none
         x = self.data.x[fitted.columns, : self.n] * np.sqrt(weights)
-        return np.linalg.inv(triangle(x.T))
+        return np.linalg.inv(qr_upper(x.T))
 
     def _statistics(self, fitted: Fitted, dispersion: float) -> dict[str, float]:
         family, y = self.family, self.data.y

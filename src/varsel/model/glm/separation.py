@@ -3,7 +3,7 @@
 import numpy as np
 
 from varsel.families import Family
-from varsel.linalg import triangle
+from varsel.linalg import qr_upper
 from varsel.model.glm.arrays import Data
 from varsel.model.glm.losses import evaluate
 from varsel.model.glm.solver import Fitted, solve
@@ -69,8 +69,8 @@ def _unbounded(data: Data, family: Family, terms: Terms, fitted: Fitted) -> list
     if not vanished.any() or not fitted.rank:
         return []
     x = data.x[fitted.columns, : len(data.y)].T
-    whiten = np.linalg.inv(triangle(x.copy()))
-    _, spans, directions = np.linalg.svd(triangle((x * ~vanished[:, None]) @ whiten))
+    whiten = np.linalg.inv(qr_upper(x.copy()))
+    _, spans, directions = np.linalg.svd(qr_upper((x * ~vanished[:, None]) @ whiten))
     free = np.linalg.norm(whiten @ directions[spans < 1e-6].T, axis=1)
     columns = fitted.columns[free > 1e-6 * free.max()]
     return np.unique(terms.owner[columns[columns < len(terms.owner)]]).tolist()

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from varsel.errors import require
 from varsel.families import Family
 from varsel.folds import Split
-from varsel.linalg import Factor
+from varsel.linalg import Triangle
 from varsel.model.glm import GeneralisedProblem
 from varsel.model.glm.losses import evaluate
 from varsel.sample import Sample
@@ -29,12 +29,12 @@ class _Solution:
     """The fit at one penalty after another. `slopes` are those of the standardised columns."""
 
     def __init__(self, problem: GeneralisedProblem, roles: Roles) -> None:
-        sample, factor = problem.sample, problem.factor
+        sample, triangle = problem.sample, problem.triangle
         if sample.weights is not None or sample.trials is not None:
-            factor = Factor.of(replace(sample, weights=problem.weights))
+            triangle = Triangle.of(replace(sample, weights=problem.weights))
         base = problem.estimate(problem.forced)
         self.problem, self.tie_rank, self.free = problem, roles.tie_rank, base.columns
-        self.centre, spread = factor.means[:-1], spreads(factor)
+        self.centre, spread = triangle.means[:-1], spreads(triangle)
         self.penalised = roles.penalised & (spread > 0)
         self.spread = np.where(spread > 0, spread, 1.0)
         self.level = base.linear_predictor(self.centre[None]).item()

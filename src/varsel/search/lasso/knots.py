@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
-from varsel.linalg import Factor
+from varsel.linalg import Triangle
 from varsel.model.problem import Problem
 
 Ending = Literal["complete", "cut", "failed"]
@@ -52,6 +52,6 @@ class Knots(NamedTuple):
         return start + (place - before)[:, None] * (end - start)
 
 
-def spreads(factor: Factor) -> np.ndarray:
+def spreads(triangle: Triangle) -> np.ndarray:
     """What standardising divides each design column by: its weighted root mean square."""
-    return factor.norms[:-1] / factor.weight_sum**0.5
+    return triangle.norms[:-1] / triangle.weight_sum**0.5

@@ -1,4 +1,4 @@
-"""The exact lasso path of least squares, by least-angle regression on the factor.
+"""The exact lasso path of least squares, by least-angle regression on the triangle.
 
 With the active columns X = QR, their signs times their spreads s, and v = R⁻ᵀs, the solution at
 a penalty λ is R⁻¹(Q'y − λv). Each knot follows from the basis alone, so no error builds up.
@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from varsel.compiled import kernel, step
-from varsel.linalg import Factor
+from varsel.linalg import Triangle
 from varsel.search.lasso.knots import Knots, Roles, spreads
 from varsel.search.stepwise.basis import Basis
 from varsel.search.stepwise.gaussian import GaussianScorer
@@ -44,27 +44,29 @@ class _Knot(NamedTuple):
     rss: float
 
 
-def lars(factor: Factor, roles: Roles, most: float = math.inf, least_alpha: float = 0.0) -> Knots:
+def lars(
+    triangle: Triangle, roles: Roles, most: float = math.inf, least_alpha: float = 0.0
+) -> Knots:
     """Minimise RSS / (2 Σw) + α Σ spread × |coefficient|, from the largest α that matters.
 
     The path is cut short at `most` penalised columns, or once α reaches `least_alpha`.
     """
-    spread = spreads(factor)
-    scorer = GaussianScorer(factor, np.arange(len(spread) + 1), tuple(roles.free.tolist()))
+    spread = spreads(triangle)
+    scorer = GaussianScorer(triangle, np.arange(len(spread) + 1), tuple(roles.free.tolist()))
     candidates, last_rank = roles.penalised & (spread > 0), scorer.rank + most
     pull, v, drift, events = np.zeros((4, len(spread)))
     segment = _Segment(spread, roles.tie_rank, pull, candidates.copy(), v, drift, events)
     penalty, known = math.inf, 0
     knots: list[_Knot] = []
-    while len(knots) < _KNOTS_PER_COLUMN * min(factor.matrix.shape):
+    while len(knots) < _KNOTS_PER_COLUMN * min(triangle.matrix.shape):
         basis, rank = scorer.basis, scorer.rank
-        size = rank - factor.intercept
+        size = rank - triangle.intercept
         active, coefficients = basis.order[:size].copy(), np.empty(size)
         column, penalty, rss = _end_of_segment(
-            basis, segment, known, penalty, factor.residual_floor, coefficients
+            basis, segment, known, penalty, triangle.residual_floor, coefficients
         )
         knots.append(_Knot(penalty, active, coefficients, rss))
-        if penalty <= least_alpha * factor.weight_sum or rank >= last_rank:
+        if penalty <= least_alpha * triangle.weight_sum or rank >= last_rank:
             break
         signed, known = math.copysign(spread[column], basis.products[column]), size
         scorer.move(column)
@@ -77,7 +79,7 @@ def lars(factor: Factor, roles: Roles, most: float = math.inf, least_alpha: floa
             scorer.move(column)
             segment.waiting[column] = False
             knots.pop()
-    return _gather(knots, factor, cut=scorer.rank >= last_rank and penalty > 0)
+    return _gather(knots, triangle, cut=scorer.rank >= last_rank and penalty > 0)
 
 
 @kernel
@@ -138,18 +140,18 @@ def _first_event(events: np.ndarray, tie_rank: np.ndarray, penalty: float) -> tu
     return column, highest
 
 
-def _gather(knots: list[_Knot], factor: Factor, cut: bool) -> Knots:
+def _gather(knots: list[_Knot], triangle: Triangle, cut: bool) -> Knots:
     penalties, actives, values, deviances = zip(*knots, strict=True)
     columns, places = np.unique(np.concatenate(actives), return_inverse=True)
     coefficients = np.zeros((len(knots), len(columns)))
     rows = np.repeat(np.arange(len(knots)), [len(active) for active in actives])
     coefficients[rows, places] = np.concatenate(values)
     return Knots(
-        alphas=np.array(penalties) / factor.weight_sum,
+        alphas=np.array(penalties) / triangle.weight_sum,
         columns=columns,
         coefficients=coefficients,
-        spreads=spreads(factor)[columns],
-        intercepts=factor.means[-1] - coefficients @ factor.means[columns],
+        spreads=spreads(triangle)[columns],
+        intercepts=triangle.means[-1] - coefficients @ triangle.means[columns],
         deviances=np.array(deviances),
         ending="cut" if cut else "complete",
     )

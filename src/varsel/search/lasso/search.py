@@ -35,7 +35,7 @@ from varsel.terms import Subset
 # On wide data the path is traced to this many columns, and further if the choice is near its end.
 # Held-out errors favour far larger models than criteria do.
 _REACH, _VALIDATED_REACH = 50, 100
-_WORTH_THREADS = 100_000  # entries of the factor
+_WORTH_THREADS = 100_000  # entries of the triangle
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,7 +79,7 @@ class Lasso(Validation):
             reach = self.max_size or (_VALIDATED_REACH if isinstance(judge, Measure) else _REACH)
         while True:
             if isinstance(problem, LinearProblem):
-                knots = lars(problem.factor, roles, reach)
+                knots = lars(problem.triangle, roles, reach)
             else:
                 from varsel.search.lasso.generalised import glm_path
 
@@ -125,9 +125,9 @@ class Lasso(Validation):
     ) -> dict[str, np.ndarray]:
         """The errors at the path's penalties. Each fold is standardised and traced by itself."""
         if isinstance(problem, LinearProblem):
-            threads = None if problem.factor.matrix.size > _WORTH_THREADS else 1
+            threads = None if problem.triangle.matrix.size > _WORTH_THREADS else 1
             trace = partial(_fold_errors, roles, knots.alphas)
-            folds = list(ordered_map(trace, self.factors(measure, problem), threads=threads))
+            folds = list(ordered_map(trace, self.triangles(measure, problem), threads=threads))
         else:
             from varsel.search.lasso.generalised import glm_errors
 
@@ -156,7 +156,7 @@ def _refits(problem: Problem, knots: Knots) -> list[Scored]:
         return [Scored(subset, *scores[subset]) for subset in subsets]
     columns = terms.columns(set().union(*subsets))
     starts = np.searchsorted(columns, terms.starts)
-    scorer = GaussianScorer(problem.factor.reindexed(columns), starts)
+    scorer = GaussianScorer(problem.triangle.reindexed(columns), starts)
     return [scorer.visit(subset) for subset in subsets]
 
 

@@ -75,8 +75,8 @@ def _walking_each_fold(options: Stepwise, problem: Any, steps: int) -> dict[str,
 
     errors, counts = [], []
     if isinstance(problem, LinearProblem):
-        for train, test, n in options.factors("cv", problem):
-            models = path(replace(problem, factor=train, sample=None, fold_factors=None))
+        for train, test, n in options.triangles("cv", problem):
+            models = path(replace(problem, triangle=train, sample=None, fold_triangles=None))
             columns = problem.terms.columns(_met(models))
             starts = np.searchsorted(columns, problem.terms.starts)
             scorer = GaussianScorer(train.reindexed(columns), starts, (), test[:, [*columns, -1]])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from varsel.compiled import kernel, step
-from varsel.linalg import Factor
+from varsel.linalg import Triangle
 from varsel.search.outcome import Scored
 from varsel.search.stepwise.basis import CANCELLED, Basis, lost_directions, new_direction, toggle
 from varsel.search.stepwise.scorer import Trials
@@ -19,9 +19,9 @@ STAY = np.array([-1])
 
 
 class GaussianScorer:
-    """Term t owns the factor's columns starts[t]:starts[t + 1].
+    """Term t owns the triangle's columns starts[t]:starts[t + 1].
 
-    `passengers` are more rows like the factor's, which are predicted but not fitted.
+    `passengers` are more rows like the triangle's, which are predicted but not fitted.
     """
 
     dispersion: float | None = None
@@ -29,20 +29,20 @@ class GaussianScorer:
 
     def __init__(
         self,
-        factor: Factor,
+        triangle: Triangle,
         starts: np.ndarray,
         start: Subset = (),
         passengers: np.ndarray | None = None,
     ) -> None:
-        matrix, count = factor.matrix, len(starts) - 1
+        matrix, count = triangle.matrix, len(starts) - 1
         data = np.ascontiguousarray(
             matrix if passengers is None else np.vstack((matrix, passengers))
         )
-        self._intercept, self._floor = int(factor.intercept), factor.residual_floor
+        self._intercept, self._floor = int(triangle.intercept), triangle.residual_floor
         self._scratch = 1 + int((starts[1:] - starts[:-1]).max(initial=0))
         self._most = min(matrix.shape) + self._scratch
         room = min(max(len(start), _FIRST_ROOM) + self._scratch, self._most)
-        self.basis = Basis.empty(data, len(matrix), factor.norms**2, starts, room)
+        self.basis = Basis.empty(data, len(matrix), triangle.norms**2, starts, room)
         self.deviance = max(self.basis.norms.item(-1), self._floor)
         self.rank = self._intercept
         self._trials = Trials(np.empty(count), np.empty(count, np.int64), np.ones(count, bool))

@@ -56,7 +56,7 @@ class _Squares(HeldOut):
         if measure == "press":
             folds = [self._every_row(problem, columns)]
         else:
-            folds = plan.factors(measure, problem, columns)
+            folds = plan.triangles(measure, problem, columns)
         for train, test, n in folds:
             self._scorers.append(GaussianScorer(train, starts, (), test))
             counts.append(n)
@@ -66,14 +66,16 @@ class _Squares(HeldOut):
         return np.array([scorer.errors(subset, terms, self._leverage) for scorer in self._scorers])
 
     def _every_row(self, problem: LinearProblem, columns: np.ndarray | None) -> Fold:
-        sample, factor = problem.rows("PRESS"), problem.factor
+        sample, triangle = problem.rows("PRESS"), problem.triangle
         x, y = sample.x, sample.y if sample.offset is None else sample.y - sample.offset
         if columns is not None:
-            factor, x = factor.reindexed(columns), x[:, columns]
+            triangle, x = triangle.reindexed(columns), x[:, columns]
         weights = np.ones(len(y)) if sample.weights is None else sample.weights
-        self._leverage = weights / factor.weight_sum * factor.intercept
-        rows = (np.column_stack((x, y)) - factor.origin - factor.excess) * np.sqrt(weights)[:, None]
-        return Fold(factor, rows, len(y))
+        self._leverage = weights / triangle.weight_sum * triangle.intercept
+        rows = (np.column_stack((x, y)) - triangle.origin - triangle.excess) * np.sqrt(weights)[
+            :, None
+        ]
+        return Fold(triangle, rows, len(y))
 
 
 class _Deviances(HeldOut):

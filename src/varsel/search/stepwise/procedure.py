@@ -105,7 +105,7 @@ class Procedure:
             return LikelihoodScorer(problem, start, test)  # type: ignore[arg-type]
         if test != "lr":
             raise InputError("`test` is for generalised models. Least squares uses the partial F.")
-        return GaussianScorer(problem.factor, problem.terms.starts, start)
+        return GaussianScorer(problem.triangle, problem.terms.starts, start)
 
     def _rule(self, choice: Choice) -> Rule:
         baseline = self.walked.baseline

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from varsel.linalg.triangle import norms
+from varsel.linalg.dense import norms
 from varsel.model.linear import LinearProblem
 from varsel.search.exact.board import Board
 from varsel.search.exact.tree import FREE, IN, OUT, Task
@@ -31,15 +31,15 @@ def neighbourhoods(problem: LinearProblem, board: Board) -> Iterator[Task]:
 
 
 def _around(problem: LinearProblem, subset: Subset) -> np.ndarray:
-    terms, factor = problem.terms, problem.factor
-    x, y = factor.matrix[:, :-1], factor.matrix[:, -1]
+    terms, triangle = problem.terms, problem.triangle
+    x, y = triangle.matrix[:, :-1], triangle.matrix[:, -1]
     columns = terms.columns(subset)
-    kept, slopes, root, _ = factor.solve(columns)
+    kept, slopes, root, _ = triangle.solve(columns)
     columns = columns[kept]
     basis = x[:, columns] @ root
     along = basis.T @ x
     cross = (y - x[:, columns] @ slopes) @ x
-    squares = factor.norms[:-1] ** 2
+    squares = triangle.norms[:-1] ** 2
     left = np.maximum(squares - norms(along) ** 2, 1e-12 * squares + 1e-300)
 
     # Leaving out a member frees one direction, which each other column then shares in.

@@ -1,4 +1,4 @@
-"""The root of a descent, computed afresh from the factor by orthogonal transformations.
+"""The root of a descent, computed afresh from the triangle by orthogonal transformations.
 
 A descent updates Gram matrices, which square the condition number. So each root says how large the
 rounding errors below it can be, and the tree only descends where they are harmless.
@@ -10,10 +10,10 @@ from typing import Self
 
 import numpy as np
 
-from varsel.linalg import RANK_TOLERANCE, triangle
+from varsel.linalg import RANK_TOLERANCE, qr_upper
+from varsel.linalg.dense import inverse, norms
 from varsel.linalg.rank import clear_of_noise
 from varsel.linalg.solve import least_squares
-from varsel.linalg.triangle import inverse, norms
 from varsel.model.linear import LinearProblem
 from varsel.search.exact.tree import FREE, IN
 
@@ -31,7 +31,7 @@ class Root:
     upper: np.ndarray
     """The triangle of the free columns, scaled to length 1, and the response."""
     lengths: np.ndarray
-    """Each free column's length before that scaling, over its length in the factor."""
+    """Each free column's length before that scaling, over its length in the triangle."""
     condition: float
     """How much taking out the fixed terms may have magnified rounding errors."""
     total: float
@@ -41,23 +41,23 @@ class Root:
 
     @classmethod
     def of(cls, problem: LinearProblem, state: np.ndarray) -> Self:
-        factor, owner = problem.factor, problem.terms.owner
+        triangle, owner = problem.triangle, problem.terms.owner
         fixed, free = (np.flatnonzero(state[owner] == wanted) for wanted in (IN, FREE))
         condition = 1.0
         if len(fixed):
-            solution = factor.solve(fixed)
+            solution = triangle.solve(fixed)
             fixed = fixed[solution.kept]
-            condition = float(np.linalg.norm(solution.root.T * factor.norms[fixed]))
-        upper = factor.matrix
-        if factor.wide or len(free) < len(owner):
-            upper = triangle(upper[:, np.concatenate([fixed, free, [-1]])])
+            condition = float(np.linalg.norm(solution.root.T * triangle.norms[fixed]))
+        upper = triangle.matrix
+        if triangle.wide or len(free) < len(owner):
+            upper = qr_upper(upper[:, np.concatenate([fixed, free, [-1]])])
             upper = upper[len(fixed) :, len(fixed) :]
-        upper = upper / np.append(np.where(factor.norms[free] > 0, factor.norms[free], 1), 1)
+        upper = upper / np.append(np.where(triangle.norms[free] > 0, triangle.norms[free], 1), 1)
         upper, owner, lengths = _bases(upper, owner[free], problem)
         condition = max(condition, 1 / lengths.min(initial=1.0))
-        rank = len(fixed) + factor.intercept
+        rank = len(fixed) + triangle.intercept
         total = problem.baseline.null_deviance
-        return cls(rank, owner, upper, lengths, condition, total, factor.residual_floor)
+        return cls(rank, owner, upper, lengths, condition, total, triangle.residual_floor)
 
     @cached_property
     def inverse(self) -> np.ndarray:
@@ -86,7 +86,7 @@ class Root:
         """The most that updating the Gram matrix of these columns can change an RSS."""
         return (columns + 2) ** 2 * _EPSILON * (1 + inflation) * self.rss_none
 
-    def factor_error(self, inflation: float) -> float:
+    def triangle_error(self, inflation: float) -> float:
         """How far two orthogonal computations of an RSS may differ."""
         noise = 8 * _EPSILON * self.condition * ((1 + inflation) * self.total) ** 0.5
         return noise * (2 * self.rss_none**0.5 + noise)
@@ -109,16 +109,16 @@ def _bases(
         columns = np.concatenate(
             [*(np.flatnonzero(owner == p) for p in parents.get(term, ())), own]
         )
-        change, noise = inverse(triangle(upper[:, columns])), np.full(len(columns), RANK_TOLERANCE)
+        change, noise = inverse(qr_upper(upper[:, columns])), np.full(len(columns), RANK_TOLERANCE)
         if not clear_of_noise(change, noise):
             solution = least_squares(upper[:, np.append(columns, -1)], noise=RANK_TOLERANCE)
             columns = columns[solution.kept]
-            change = inverse(triangle(upper[:, columns]))
+            change = inverse(qr_upper(upper[:, columns]))
         mine = owner[columns] == term
         keep[own], keep[columns[mine]] = False, True
         change = change[:, mine]
         bases[:, columns[mine]] = np.einsum("ij,jk->ik", upper[:, columns], change)
         lengths[columns[mine]] = 1 / norms(change)
     if blocks or not keep.all():
-        bases = triangle(bases[:, np.append(keep, True)])
+        bases = qr_upper(bases[:, np.append(keep, True)])
     return bases, owner[keep], lengths[keep]

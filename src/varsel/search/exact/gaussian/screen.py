@@ -34,17 +34,19 @@ class Screen(NamedTuple):
 
     @classmethod
     def of(cls, problem: LinearProblem, rules: Rules, state: np.ndarray) -> Self:
-        terms, factor = problem.terms, problem.factor
+        terms, triangle = problem.terms, problem.triangle
         columns = np.flatnonzero(state[terms.owner] != OUT)
-        owner, lengths = terms.owner[columns], np.maximum(factor.norms, 1e-300)
+        owner, lengths = terms.owner[columns], np.maximum(triangle.norms, 1e-300)
         products = padded(len(columns) + 1, len(columns))
         products[:] = 0
-        scaled = factor.matrix[:, columns] / lengths[columns]
-        fill_products(products, scaled, factor.matrix[:, -1] / lengths[-1])
+        scaled = triangle.matrix[:, columns] / lengths[columns]
+        fill_products(products, scaled, triangle.matrix[:, -1] / lengths[-1])
         single = np.diff(terms.starts)[owner] == 1
         least_gain = np.zeros(len(columns) + 1)
         if rules.max_p is not None and 0 < 1 - rules.max_p < 1:
-            residual_dfs = np.maximum(problem.n - factor.intercept - np.arange(len(least_gain)), 1)
+            residual_dfs = np.maximum(
+                problem.n - triangle.intercept - np.arange(len(least_gain)), 1
+            )
             least_gain[:] = [critical_value(1 - rules.max_p, df) ** 2 / df for df in residual_dfs]
         return cls(
             products,

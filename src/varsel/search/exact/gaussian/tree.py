@@ -40,7 +40,7 @@ class GaussianTree:
         state = self.rules.follow(branch.state)
         if state is None or not (branch.bounds <= board.limits).any():
             return [], 1
-        bounds = np.maximum(branch.bounds, self.problem.factor.residual_floor)
+        bounds = np.maximum(branch.bounds, self.problem.triangle.residual_floor)
         return self._expand(replace(branch, state=state, bounds=bounds), board), 1
 
     def shortcuts(self, board: Board) -> Iterator[Task]:
@@ -61,7 +61,7 @@ class GaussianTree:
             return []
         rss_all = root.rss_all if root.independent else self._rss_all(state)
         inflation = float(root.inflation.sum()) if root.independent else 0.0
-        bounds = np.maximum(task.bounds, rss_all - root.factor_error(inflation))
+        bounds = np.maximum(task.bounds, rss_all - root.triangle_error(inflation))
         bounds[: len(fixed) if board.by_size else root.rank] = np.inf
         task = replace(task, bounds=bounds)
         if not (bounds <= board.limits).any():
@@ -74,7 +74,7 @@ class GaussianTree:
         # An error well below the residual variance costs no pruning.
         error = root.gram_error(len(root.owner), inflation)
         if root.independent and error <= max(0.1 / problem.n, 1e-6) * max(rss_all, root.floor):
-            return [launch(task, root, board, error + root.factor_error(inflation), True)]
+            return [launch(task, root, board, error + root.triangle_error(inflation), True)]
 
         # Where the free terms can fit every row there is no bound, and only enumeration is left.
         saturated = rss_all <= root.floor and root.rank + len(root.owner) >= problem.n
@@ -87,12 +87,14 @@ class GaussianTree:
             return [replace(task, hopeless=_TOO_MANY)]
         columns = min(room * int(widths.max()), len(root.owner))
         return [
-            launch(task, root, board, 4 * root.gram_error(columns, 1) + root.factor_error(1), False)
+            launch(
+                task, root, board, 4 * root.gram_error(columns, 1) + root.triangle_error(1), False
+            )
         ]
 
     def _rss_all(self, state: np.ndarray) -> float:
-        factor = self.problem.factor
-        return factor.solve(np.flatnonzero(state[self.problem.terms.owner] != OUT)).rss
+        triangle = self.problem.triangle
+        return triangle.solve(np.flatnonzero(state[self.problem.terms.owner] != OUT)).rss
 
     def _without_idle(self, task: Task, board: Board, idle: np.ndarray) -> Sequence[Task]:
         """Settle free terms that can add nothing. Unless a rule wants them, they only lose ties."""

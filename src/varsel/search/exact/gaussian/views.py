@@ -6,7 +6,7 @@ import numpy as np
 
 from varsel.compiled import kernel
 from varsel.compiled.lanes import blocks, spread, view
-from varsel.linalg.triangle import inverse, triangle
+from varsel.linalg.dense import inverse, qr_upper
 from varsel.search.exact.gaussian.root import Root
 
 
@@ -21,7 +21,7 @@ def fill_drops(drops: np.ndarray, root: Root) -> None:
         for start, stop in pairwise(np.flatnonzero(np.diff(root.owner, prepend=-1, append=-1))):
             if stop - start > 1:
                 block = half[:, start:stop]
-                block[:] = np.einsum("ij,jk->ik", block, inverse(triangle(block)))
+                block[:] = np.einsum("ij,jk->ik", block, inverse(qr_upper(block)))
     fill_products(drops, half, root.upper[:-1, -1])
     # Diagonal dominance gives a first D, which is scaled to the identity.
     width = len(drops) - 1

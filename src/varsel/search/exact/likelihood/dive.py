@@ -84,7 +84,7 @@ def _plan(data: Data, work: Work, node: Node, goal: Goal, status: Any) -> int:
         else:
             too_large = size + added > high and include(data, work, rank, term) > high
         status.effort -= (
-            0 if data.plain or size + added <= high else 8 * data.factor.shape[1] * rank
+            0 if data.plain or size + added <= high else 8 * data.triangle.shape[1] * rank
         )
         if too_large or fixed == goal.most:
             state[term] = OUT

@@ -7,14 +7,14 @@ from typing import Self
 import numpy as np
 
 from varsel.data import limits
-from varsel.data.account import Tally
 from varsel.data.formula.syntax import Variable, columns_of, name_of
+from varsel.data.usage import Tally
 from varsel.errors import InputError
 
 
 @dataclass(frozen=True)
-class Survey:
-    """Counts, levels and the response's range. Surveys of chunks add up."""
+class Profile:
+    """Counts, levels and the response's range. Profiles of chunks add up."""
 
     tally: Tally
     levels: Mapping[Variable, frozenset[str]]
@@ -25,8 +25,8 @@ class Survey:
         for factor, seen in self.levels.items():
             check_levels(factor, len(seen))
 
-    def __add__(self, other: "Survey") -> "Survey":
-        return Survey(
+    def __add__(self, other: "Profile") -> "Profile":
+        return Profile(
             self.tally + other.tally,
             {factor: seen | other.levels[factor] for factor, seen in self.levels.items()},
             min(self.lowest, other.lowest),

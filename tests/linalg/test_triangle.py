@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from varsel import parallel
 from varsel.errors import InputError
-from varsel.linalg import Factor, least_squares, triangle
+from varsel.linalg import Triangle, least_squares, qr_upper
 from varsel.model.linear import LinearProblem
 from varsel.sample import Sample
 from varsel.terms import Terms
@@ -31,31 +31,31 @@ def samples(draw):
     )
 
 
-def assert_describes(factor, sample):
+def assert_describes(triangle, sample):
     weights = np.ones(len(sample)) if sample.weights is None else sample.weights
     rows = np.column_stack([sample.x, sample.y - (0 if sample.offset is None else sample.offset)])
     means = np.average(rows, axis=0, weights=weights) * sample.intercept
     products = (rows - means).T * weights @ (rows - means)
-    assert_allclose(factor.matrix.T @ factor.matrix, products, atol=1e-11 * len(sample))
-    assert_allclose(factor.means, means, atol=1e-13)
-    assert factor.n == len(sample)
-    assert factor.log_weight_sum == pytest.approx(np.log(weights).sum())
-    if not factor.wide:
-        assert factor.matrix.flags.c_contiguous
-        assert_array_equal(factor.matrix, np.triu(factor.matrix[: rows.shape[1]]))
+    assert_allclose(triangle.matrix.T @ triangle.matrix, products, atol=1e-11 * len(sample))
+    assert_allclose(triangle.means, means, atol=1e-13)
+    assert triangle.n == len(sample)
+    assert triangle.log_weight_sum == pytest.approx(np.log(weights).sum())
+    if not triangle.wide:
+        assert triangle.matrix.flags.c_contiguous
+        assert_array_equal(triangle.matrix, np.triu(triangle.matrix[: rows.shape[1]]))
 
 
 @quick
 @given(samples())
 def test_the_factor_has_the_rows_cross_products(sample):
-    assert_describes(Factor.of(sample), sample)
+    assert_describes(Triangle.of(sample), sample)
 
 
 @quick
 @given(samples(), st.integers(1, 5))
 def test_merged_pieces_describe_all_their_rows(sample, count):
     pieces = np.array_split(np.arange(len(sample)), min(count, len(sample)))
-    merged = Factor.merge(Factor.of(sample.take(rows), settle=False) for rows in pieces)
+    merged = Triangle.merge(Triangle.of(sample.take(rows), settle=False) for rows in pieces)
     assert_describes(merged, sample)
 
 
@@ -66,7 +66,7 @@ def test_any_layout_gives_the_same_bits():
     frozen.flags.writeable = False
     spread = np.repeat(frozen, 2, axis=1)[:, ::2]
     layouts = table, frozen, np.asfortranarray(frozen), spread, table.astype(np.float32)
-    first, *others = (Factor.of(Sample(t[:, 1:], t[:, 0])).matrix for t in layouts)
+    first, *others = (Triangle.of(Sample(t[:, 1:], t[:, 0])).matrix for t in layouts)
     for other in others:
         assert_array_equal(other, first)
 
@@ -74,12 +74,12 @@ def test_any_layout_gives_the_same_bits():
 def test_large_input_gives_the_same_bits_on_any_threads_and_is_not_copied(monkeypatch):
     rng = np.random.default_rng(1)
     sample = Sample(rng.normal(size=(60_000, 90)), rng.normal(size=60_000))
-    factor = Factor.of(sample)
-    assert_describes(factor, sample)
+    triangle = Triangle.of(sample)
+    assert_describes(triangle, sample)
     for threads in 1, 3:
         monkeypatch.setattr(parallel, "default_threads", lambda threads=threads: threads)
         tracemalloc.start()
-        assert_array_equal(Factor.of(sample).matrix, factor.matrix)
+        assert_array_equal(Triangle.of(sample).matrix, triangle.matrix)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         assert peak < sample.x.nbytes / 8
@@ -90,9 +90,9 @@ def test_large_input_gives_the_same_bits_on_any_threads_and_is_not_copied(monkey
 def test_a_huge_mean_costs_no_digits(n, pieces):
     rng = np.random.default_rng(2)
     far = Sample(1e9 + rng.normal(size=(n, 5)), 1e12 + rng.normal(size=n))
-    near = Factor.of(Sample(far.x - 1e9, far.y - 1e12)).matrix
+    near = Triangle.of(Sample(far.x - 1e9, far.y - 1e12)).matrix
     parts = np.array_split(np.arange(n), min(pieces, n))
-    matrix = Factor.merge(Factor.of(far.take(rows), settle=False) for rows in parts).matrix
+    matrix = Triangle.merge(Triangle.of(far.take(rows), settle=False) for rows in parts).matrix
     assert_allclose(matrix.T @ matrix, near.T @ near, atol=1e-13 * n)
 
 
@@ -101,7 +101,7 @@ def test_one_dominant_weight_costs_no_digits():
     x, y, weights = rng.normal(size=(50, 2)), rng.normal(size=50), np.ones(50)
     weights[17] = 1e30  # so the line goes through this row
     expected = np.linalg.lstsq(x - x[17], y - y[17])[0]
-    assert_allclose(Factor.of(Sample(x, y, weights)).solve([0, 1]).slopes, expected, rtol=1e-12)
+    assert_allclose(Triangle.of(Sample(x, y, weights)).solve([0, 1]).slopes, expected, rtol=1e-12)
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -113,12 +113,12 @@ def test_rank_and_rss_ignore_order_units_and_origin(seed):
     origins = rng.choice([0, 0.1, 1e3, 1e8], 7)
     order = rng.permutation(7)
     x = ((clean + origins) * 10.0 ** rng.uniform(-30, 30, 7))[:, order]
-    factor = Factor.of(Sample(x, y))
+    triangle = Triangle.of(Sample(x, y))
     for size in range(1, 5):
         for subset in itertools.combinations(range(7), size):
             design = np.column_stack([np.ones(60), clean[:, order[list(subset)]]])
             slopes, _, rank, _ = np.linalg.lstsq(design, y, rcond=1e-9)
-            solution = factor.solve(np.array(subset))
+            solution = triangle.solve(np.array(subset))
             assert len(solution.kept) == rank - 1
             assert solution.rss == pytest.approx(np.sum((y - design @ slopes) ** 2), rel=1e-6)
 
@@ -128,17 +128,17 @@ def test_a_small_part_of_a_large_total_is_redundant_in_any_order(order):
     rng = np.random.default_rng(4)
     large, small, y = rng.normal(size=(3, 80))
     x = np.column_stack([1e8 * large, small, 1e8 * large + small])[:, order]
-    factor = Factor.of(Sample(x, y))
-    assert factor.full_model()[1] == 2
-    alone = factor.solve([order.index(1)]).slopes[0]
+    triangle = Triangle.of(Sample(x, y))
+    assert triangle.full_model()[1] == 2
+    alone = triangle.solve([order.index(1)]).slopes[0]
     assert alone == pytest.approx(np.polyfit(small, y, 1)[0], rel=1e-12)
 
 
 def test_nearly_dependent_columns_are_kept():
     rng = np.random.default_rng(5)
     a, b = rng.normal(size=(2, 50))
-    factor = Factor.of(Sample(np.column_stack([a, a + 1e-10 * b]), b))
-    rss, rank = factor.full_model()
+    triangle = Triangle.of(Sample(np.column_stack([a, a + 1e-10 * b]), b))
+    rss, rank = triangle.full_model()
     assert rank == 2
     assert rss < 1e-8
 
@@ -159,10 +159,10 @@ def test_residual_columns_are_judged_by_the_noise_given():
 def test_wide_data_stays_rows_and_has_a_rank():
     rng = np.random.default_rng(7)
     x, y = rng.normal(size=(12, 400)), rng.normal(size=12)
-    factor = Factor.of(Sample(x, y))
-    assert factor.matrix.shape == (12, 401)
-    assert factor.full_model() == (factor.residual_floor, 11)
-    rss, rank = Factor.of(Sample(x[:, :3] @ rng.normal(size=(3, 400)), y)).full_model()
+    triangle = Triangle.of(Sample(x, y))
+    assert triangle.matrix.shape == (12, 401)
+    assert triangle.full_model() == (triangle.residual_floor, 11)
+    rss, rank = Triangle.of(Sample(x[:, :3] @ rng.normal(size=(3, 400)), y)).full_model()
     assert rank == 3
     assert rss == pytest.approx(np.linalg.lstsq(np.c_[np.ones(12), x[:, :3]], y)[1][0])
 
@@ -170,13 +170,13 @@ def test_wide_data_stays_rows_and_has_a_rank():
 def test_reindexing_moves_columns_and_adds_zeros():
     rng = np.random.default_rng(8)
     x, y = rng.normal(2, 1, size=(30, 3)), rng.normal(size=30)
-    moved = pickle.loads(pickle.dumps(Factor.of(Sample(x, y)))).reindexed([2, -1, 0])
-    assert_describes(Factor.merge([moved]), Sample(np.c_[x[:, 2], np.zeros(30), x[:, 0]], y))
+    moved = pickle.loads(pickle.dumps(Triangle.of(Sample(x, y)))).reindexed([2, -1, 0])
+    assert_describes(Triangle.merge([moved]), Sample(np.c_[x[:, 2], np.zeros(30), x[:, 0]], y))
 
 
 def test_the_triangle_of_few_rows_is_square():
     matrix = np.random.default_rng(9).normal(size=(3, 60))
-    upper = triangle(matrix)
+    upper = qr_upper(matrix)
     assert upper.shape == (60, 60)
     assert_allclose(upper.T @ upper, matrix.T @ matrix, atol=1e-13)
 
@@ -201,5 +201,5 @@ def test_large_data_keeps_its_digits_whatever_its_conditioning(closeness, where)
     weights = rng.uniform(0.5, 2, 20_000)
     rows = np.column_stack([np.ones(20_000), x, y]) * np.sqrt(weights)[:, None]
     expected = np.abs(np.linalg.qr(rows, mode="r").diagonal()[1:])
-    diagonal = np.abs(Factor.of(Sample(x, y, weights)).matrix.diagonal())
+    diagonal = np.abs(Triangle.of(Sample(x, y, weights)).matrix.diagonal())
     assert_allclose(diagonal, expected, rtol=1e-12 + 1e-15 / closeness)

@@ -53,7 +53,7 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Account:
+class Usage:
     """What was done to the data, as figures and as sentences."""
 
     rows_read: int
