@@ -16,9 +16,9 @@ from varsel.errors import InputError
 from varsel.model.linear import LinearProblem
 from varsel.model.problem import Problem
 from varsel.parallel import thread_count
-from varsel.search.exact.board import MOST_MODELS, Board
 from varsel.search.exact.driver import Run
 from varsel.search.exact.gaussian import GaussianTree
+from varsel.search.exact.incumbents import MOST_MODELS, Incumbents
 from varsel.search.exact.proof import Proof, conclude, standing
 from varsel.search.exact.rules import Rules
 from varsel.search.exact.tree import IN, Task, Tree
@@ -107,11 +107,16 @@ class BestSubset:
             raise InputError("`within` compares models of all sizes. By size, use `top`.")
 
     def __call__(self, problem: Problem) -> Proof:
-        board = self._board(problem)
+        incumbents = self._incumbents(problem)
         state = np.zeros(len(problem.terms), np.int8)
         state[list(problem.forced)] = IN
-        root = Task(state, np.zeros(len(board.limits)))
-        run = Run(_tree(board.problem, board.rules), board, [root], self.node_limit or math.inf)
+        root = Task(state, np.zeros(len(incumbents.limits)))
+        run = Run(
+            _tree(incumbents.problem, incumbents.rules),
+            incumbents,
+            [root],
+            self.node_limit or math.inf,
+        )
         interrupted = False
         deadline = time.monotonic() + (math.inf if self.time_limit is None else self.time_limit)
         run.work(time.monotonic() + _ALONE)
@@ -122,7 +127,7 @@ class BestSubset:
                 interrupted = True
         return conclude(run, interrupted)
 
-    def _board(self, problem: Problem) -> Board:
+    def _incumbents(self, problem: Problem) -> Incumbents:
         terms = problem.terms
         most = min(size_limit(self.max_size, problem), len(terms))
         if problem.baseline.wide:
@@ -143,7 +148,11 @@ class BestSubset:
         top = MOST_MODELS if self.within is not None and self.top == 1 else self.top
         if isinstance(problem, LinearProblem) and self.executor is not None:
             problem = problem.compact()
-        return Board(problem, rules, criterion, by_size=self.by_size, top=top, within=self.within)
+        return Incumbents(
+            problem, rules, criterion, by_size=self.by_size, top=top, within=self.within
+        )
+
+    _board = _incumbents
 
     def _persevere(self, run: Run, deadline: float) -> None:
         """Share the work out, pausing once to look for better incumbents if it is hard."""
@@ -158,10 +167,10 @@ class BestSubset:
                 run.work_on_threads(threads, min(start + _HARD, (start + deadline) / 2), watch)
             if run.nodes < run.node_limit and run.open_tasks():
                 until = start + (deadline - start) * (0.6 if run.active else 1)
-                for task in run.tree.shortcuts(run.board):
+                for task in run.tree.shortcuts(run.incumbents):
                     if time.monotonic() >= until:
                         break
-                    Run(run.tree, run.board, [task], _SHORTCUT_NODES).work(until)
+                    Run(run.tree, run.incumbents, [task], _SHORTCUT_NODES).work(until)
                     watch()
             until = start + (deadline - start) * _DEPTH_FIRST
             if self.executor is not None:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from typing import Any
 
-from varsel.search.exact.board import Board
+from varsel.search.exact.incumbents import Incumbents
 from varsel.search.exact.tree import Branch, Task, Tree
 from varsel.search.outcome import Scored
 
@@ -25,9 +25,13 @@ class Run:
     """The open branches of one search."""
 
     def __init__(
-        self, tree: Tree, board: Board, branches: Sequence[Branch], node_limit: float = math.inf
+        self,
+        tree: Tree,
+        incumbents: Incumbents,
+        branches: Sequence[Branch],
+        node_limit: float = math.inf,
     ) -> None:
-        self.tree, self.board, self.node_limit = tree, board, node_limit
+        self.tree, self.incumbents, self.node_limit = tree, incumbents, node_limit
         self.nodes = 0
         self._waiting = list(branches)
         self._working: dict[object, Sequence[Branch]] = {}
@@ -49,7 +53,7 @@ class Run:
     def work(self, until: float) -> None:
         """Advance on this thread, at least once."""
         while self._waiting:
-            remaining, nodes = self.tree.advance(self._waiting[-1], self.board)
+            remaining, nodes = self.tree.advance(self._waiting[-1], self.incumbents)
             self._waiting.pop()
             self._put_back(remaining, nodes)
             if self.nodes >= self.node_limit or time.monotonic() >= until:
@@ -103,27 +107,27 @@ class Run:
                     return
                 branch = self._waiting.pop()
                 self._working[me] = [branch]
-            remaining, nodes = self.tree.advance(branch, self.board)
+            remaining, nodes = self.tree.advance(branch, self.incumbents)
             if self._idle and len(remaining) == 1:
                 remaining = remaining[0].split()
 
     def work_on_executor(
         self, executor: Executor, jobs: int | None, until: float, watch: Callable[[], None]
     ) -> None:
-        """Each job starts from the latest board, and brings back its finds and its leftovers."""
+        """Each job starts from the latest incumbents, and brings back its finds and leftovers."""
         futures: list[Future[tuple[list[Task], list[Scored], int]]] = []
         self._waiting = [task for branch in self._waiting for task in branch.tasks()]
         try:
             while self.active and time.monotonic() < until:
                 for free in range(min((jobs or _JOBS) - len(futures), len(self._waiting)), 0, -1):
                     batch = self._waiting[::-free]
-                    futures.append(executor.submit(_job, self.tree, self.board, batch))
+                    futures.append(executor.submit(_job, self.tree, self.incumbents, batch))
                     self._working[futures[-1]] = batch
                     del self._waiting[::-free]
                 for future in _finished(futures, _pause(until)):
                     leftovers, models, nodes = future.result()
                     for model in models:
-                        self.board.offer(model)
+                        self.incumbents.offer(model)
                     self._put_back(leftovers, nodes)
                     del self._working[future]
                     futures.remove(future)
@@ -135,7 +139,7 @@ class Run:
 
     def work_on_weakest(self, until: float) -> None:
         """Narrow the gap, which depth first leaves wide, by a step on each weakest task in turn."""
-        limits = self.board.limits.copy()
+        limits = self.incumbents.limits.copy()
 
         def weakness(task: Any) -> float:
             return -(task.bounds[limits > 0] / limits[limits > 0]).min(initial=math.inf)
@@ -144,7 +148,7 @@ class Run:
         self._waiting = sorted(tasks, key=weakness)
         while self.active and time.monotonic() < until:
             weakest = self._waiting[-1]
-            step = Run(self.tree, self.board, [weakest], node_limit=2)
+            step = Run(self.tree, self.incumbents, [weakest], node_limit=2)
             step.work(until)
             self.nodes += step.nodes
             for task in step.open_tasks():
@@ -163,10 +167,12 @@ class Run:
                 self._waiting.append(branch)
 
 
-def _job(tree: Tree, board: Board, tasks: list[Branch]) -> tuple[list[Task], list[Scored], int]:
-    run = Run(tree, board, tasks[::-1])
+def _job(
+    tree: Tree, incumbents: Incumbents, tasks: list[Branch]
+) -> tuple[list[Task], list[Scored], int]:
+    run = Run(tree, incumbents, tasks[::-1])
     run.work(time.monotonic() + _JOB)
-    return run.open_tasks(), board.models(), run.nodes
+    return run.open_tasks(), incumbents.models(), run.nodes
 
 
 def _finished(futures: list[Future], seconds: float) -> set[Future]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 if TYPE_CHECKING:
-    from varsel.search.exact.board import Board
+    from varsel.search.exact.incumbents import Incumbents
 
 OUT, FREE, IN = -1, 0, 1
 
@@ -30,7 +30,7 @@ class Task:
 
     state: np.ndarray
     bounds: np.ndarray
-    """For each of the board's sizes, a lower bound on the deviance; infinite if none is left."""
+    """For each size, a lower bound on the deviance; infinite if none is left."""
     hint: Any = None
     """Whatever helps the tree to resume here."""
     hopeless: str | None = None
@@ -46,12 +46,12 @@ class Task:
 class Tree(Protocol):
     """It pickles, and several threads may use it at once."""
 
-    def advance(self, branch: Any, board: Board) -> tuple[Sequence[Branch], int]:
-        """Work for about a millisecond, offering models to the board.
+    def advance(self, branch: Any, incumbents: Incumbents) -> tuple[Sequence[Branch], int]:
+        """Work for about a millisecond, offering models to the incumbents.
 
         Returns what remains of the branch, with the part to take next last, and the number of
         nodes visited.
         """
 
-    def shortcuts(self, board: Board) -> Iterator[Task]:
-        """Small tasks that are likely to improve the board, each chosen after the last has run."""
+    def shortcuts(self, incumbents: Incumbents) -> Iterator[Task]:
+        """Small tasks that may improve the incumbents, each chosen after the last has run."""

@@ -9,11 +9,11 @@ import numpy as np
 
 from varsel.compiled.lanes import padded
 from varsel.model.linear import LinearProblem
-from varsel.search.exact.board import Board
 from varsel.search.exact.gaussian.kernel import node
 from varsel.search.exact.gaussian.kernel.descend import descend
 from varsel.search.exact.gaussian.kernel.goal import CAPACITY, SETTINGS
 from varsel.search.exact.gaussian.screen import Screen
+from varsel.search.exact.incumbents import Incumbents
 from varsel.search.exact.tree import IN, Task
 
 _MEMORY = 32 * 2**20  # bytes for one stack; a descent that outgrows it starts again from new roots
@@ -31,7 +31,7 @@ class Descent:
     terms: np.ndarray
     """The free terms at the root. The kernel knows them by their positions here."""
     sizes: slice
-    """The board's sizes that the root can reach."""
+    """The incumbents' sizes that the root can reach."""
     implications: np.ndarray
     settings: np.ndarray
     heads: np.ndarray
@@ -53,14 +53,17 @@ class Descent:
         finds = np.empty((CAPACITY, len(terms) + 2))
         return cls(origin, terms, sizes, implications, settings, heads, stack, scratch, finds)
 
-    def advance(self, board: Board) -> tuple[Sequence[Self | Task], int]:
+    def advance(self, incumbents: Incumbents) -> tuple[Sequence[Self | Task], int]:
         settings = self.settings[0]
         settings["found"] = settings["nodes"] = 0
         self.run(
-            board.limits[self.sizes], board.scale[self.sizes], board.shift[self.sizes], _BUDGET
+            incumbents.limits[self.sizes],
+            incumbents.scale[self.sizes],
+            incumbents.shift[self.sizes],
+            _BUDGET,
         )
         if settings["found"]:
-            self._confirm(self.finds[: settings["found"]], board)
+            self._confirm(self.finds[: settings["found"]], incumbents)
         remaining = self.tasks() if settings["stuck"] else [self] * int(settings["level"] >= 0)
         return remaining, int(settings["nodes"])
 
@@ -103,20 +106,20 @@ class Descent:
             tasks.append(replace(self.origin, state=state, bounds=bounds, hint=RESUMED))
         return tasks
 
-    def _confirm(self, finds: np.ndarray, board: Board) -> None:
-        """Refit, best first, the finds that may still belong on the board."""
+    def _confirm(self, finds: np.ndarray, incumbents: Incumbents) -> None:
+        """Refit, best first, the finds that may still join the incumbents."""
         sizes, least = finds[:, -2].astype(np.intp) + self.sizes.start, finds[:, -1]
-        hopeful = np.flatnonzero(least <= board.limits[sizes])
-        if board.rules.judge_fit and len(hopeful):
-            problem = cast(LinearProblem, board.problem)
-            self.screen = self.screen or Screen.of(problem, board.rules, self.origin.state)
+        hopeful = np.flatnonzero(least <= incumbents.limits[sizes])
+        if incumbents.rules.judge_fit and len(hopeful):
+            problem = cast(LinearProblem, incumbents.problem)
+            self.screen = self.screen or Screen.of(problem, incumbents.rules, self.origin.state)
             hopeful = hopeful[self.screen.passes(finds[hopeful])]
-        hopeful = hopeful[np.argsort(least[hopeful] - board.limits[sizes[hopeful]])]
+        hopeful = hopeful[np.argsort(least[hopeful] - incumbents.limits[sizes[hopeful]])]
         held = np.tile(self.origin.state == IN, (len(hopeful), 1))
         held[:, self.terms] = finds[hopeful, :-2] == IN
         for terms, size, rss in zip(held, sizes[hopeful], least[hopeful], strict=True):
-            if rss <= board.limits[size]:
-                board.consider(tuple(terms.nonzero()[0].tolist()))
+            if rss <= incumbents.limits[size]:
+                incumbents.consider(tuple(terms.nonzero()[0].tolist()))
 
 
 @cache

@@ -6,7 +6,7 @@ import numpy as np
 
 from varsel.linalg.dense import norms
 from varsel.model.linear import LinearProblem
-from varsel.search.exact.board import Board
+from varsel.search.exact.incumbents import Incumbents
 from varsel.search.exact.tree import FREE, IN, OUT, Task
 from varsel.terms import Subset
 
@@ -14,18 +14,18 @@ _MEMBERS = 20  # of a model's terms, the weakest that may leave
 _NEWCOMERS = 20
 
 
-def neighbourhoods(problem: LinearProblem, board: Board) -> Iterator[Task]:
+def neighbourhoods(problem: LinearProblem, incumbents: Incumbents) -> Iterator[Task]:
     """One around each leading model, until every leader has had its turn."""
     seen: set[Subset] = set()
     start = problem.terms.with_parents(problem.forced)
     while True:
-        leaders = [model.subset for model in board.leaders()] or [start]
+        leaders = [model.subset for model in incumbents.leaders()] or [start]
         subset = next((subset for subset in leaders if subset not in seen), None)
         if subset is None:
             return
         seen.add(subset)
-        bounds = np.zeros(len(board.limits))
-        if board.by_size:
+        bounds = np.zeros(len(incumbents.limits))
+        if incumbents.by_size:
             bounds[np.abs(np.arange(len(bounds)) - len(subset)) > 2] = np.inf
         yield Task(_around(problem, subset), bounds)
 

@@ -1,4 +1,4 @@
-"""A quick test that spares the board most fits whose signs, VIFs or p-values break the rules.
+"""A quick test that spares the incumbents most fits whose signs, VIFs or p-values break the rules.
 
 It only rejects, and only where rounding leaves no doubt. `Rules.allow_fit` has the last word.
 """

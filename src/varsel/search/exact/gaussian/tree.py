@@ -9,11 +9,11 @@ import numpy as np
 
 from varsel.linalg import RANK_TOLERANCE
 from varsel.model.linear import LinearProblem
-from varsel.search.exact.board import Board
 from varsel.search.exact.gaussian.descent import Descent, load_kernel
 from varsel.search.exact.gaussian.launch import launch
 from varsel.search.exact.gaussian.neighbourhoods import neighbourhoods
 from varsel.search.exact.gaussian.root import Root
+from varsel.search.exact.incumbents import Incumbents
 from varsel.search.exact.rules import Rules
 from varsel.search.exact.tree import FREE, IN, OUT, Branch, Task
 
@@ -34,61 +34,67 @@ class GaussianTree:
     def __post_init__(self) -> None:
         load_kernel()
 
-    def advance(self, branch: Descent | Task, board: Board) -> tuple[Sequence[Branch], int]:
+    def advance(
+        self, branch: Descent | Task, incumbents: Incumbents
+    ) -> tuple[Sequence[Branch], int]:
         if isinstance(branch, Descent):
-            return branch.advance(board)
+            return branch.advance(incumbents)
         state = self.rules.follow(branch.state)
-        if state is None or not (branch.bounds <= board.limits).any():
+        if state is None or not (branch.bounds <= incumbents.limits).any():
             return [], 1
         bounds = np.maximum(branch.bounds, self.problem.triangle.residual_floor)
-        return self._expand(replace(branch, state=state, bounds=bounds), board), 1
+        return self._expand(replace(branch, state=state, bounds=bounds), incumbents), 1
 
-    def shortcuts(self, board: Board) -> Iterator[Task]:
-        return neighbourhoods(self.problem, board)
+    def shortcuts(self, incumbents: Incumbents) -> Iterator[Task]:
+        return neighbourhoods(self.problem, incumbents)
 
-    def _expand(self, task: Task, board: Board) -> Sequence[Branch]:
+    def _expand(self, task: Task, incumbents: Incumbents) -> Sequence[Branch]:
         problem, state = self.problem, task.state
         fixed, free = np.flatnonzero(state == IN), np.flatnonzero(state == FREE)
-        room = min(board.term_range(task.bounds)[1] - len(fixed), len(free))
+        room = min(incumbents.term_range(task.bounds)[1] - len(fixed), len(free))
         if room <= 0:
-            board.consider(tuple(fixed.tolist()))
+            incumbents.consider(tuple(fixed.tolist()))
             return []
         if np.count_nonzero(state[problem.terms.owner] == FREE) > MOST_COLUMNS:
-            return _each_size(task, board) or self._in_parts(task, free, room)
+            return _each_size(task, incumbents) or self._in_parts(task, free, room)
 
         root = Root.of(problem, state)
-        if root.rss_none <= root.floor and _settle_ties(task, board):
+        if root.rss_none <= root.floor and _settle_ties(task, incumbents):
             return []
         rss_all = root.rss_all if root.independent else self._rss_all(state)
         inflation = float(root.inflation.sum()) if root.independent else 0.0
         bounds = np.maximum(task.bounds, rss_all - root.triangle_error(inflation))
-        bounds[: len(fixed) if board.by_size else root.rank] = np.inf
+        bounds[: len(fixed) if incumbents.by_size else root.rank] = np.inf
         task = replace(task, bounds=bounds)
-        if not (bounds <= board.limits).any():
+        if not (bounds <= incumbents.limits).any():
             return []
 
         widths = np.bincount(root.owner, minlength=len(state))[free]
-        if not (board.by_size or widths.all()):
-            return self._without_idle(task, board, free[widths == 0])
+        if not (incumbents.by_size or widths.all()):
+            return self._without_idle(task, incumbents, free[widths == 0])
 
         # An error well below the residual variance costs no pruning.
         error = root.gram_error(len(root.owner), inflation)
         if root.independent and error <= max(0.1 / problem.n, 1e-6) * max(rss_all, root.floor):
-            return [launch(task, root, board, error + root.triangle_error(inflation), True)]
+            return [launch(task, root, incumbents, error + root.triangle_error(inflation), True)]
 
         # Where the free terms can fit every row there is no bound, and only enumeration is left.
         saturated = rss_all <= root.floor and root.rank + len(root.owner) >= problem.n
         models = math.comb(len(free), min(room, len(free) // 2))
         if not saturated and (models > _FEW or room > 3):
             return _branch(task, _culprit(root, rss_all))
-        if sizes := _each_size(task, board):
+        if sizes := _each_size(task, incumbents):
             return sizes
         if models > _MOST_ENUMERATED:
             return [replace(task, hopeless=_TOO_MANY)]
         columns = min(room * int(widths.max()), len(root.owner))
         return [
             launch(
-                task, root, board, 4 * root.gram_error(columns, 1) + root.triangle_error(1), False
+                task,
+                root,
+                incumbents,
+                4 * root.gram_error(columns, 1) + root.triangle_error(1),
+                False,
             )
         ]
 
@@ -96,11 +102,11 @@ class GaussianTree:
         triangle = self.problem.triangle
         return triangle.solve(np.flatnonzero(state[self.problem.terms.owner] != OUT)).rss
 
-    def _without_idle(self, task: Task, board: Board, idle: np.ndarray) -> Sequence[Task]:
+    def _without_idle(self, task: Task, incumbents: Incumbents, idle: np.ndarray) -> Sequence[Task]:
         """Settle free terms that can add nothing. Unless a rule wants them, they only lose ties."""
         needed = self.rules.implications[self.rules.implications[:, 3] == IN]
         unwanted = np.setdiff1d(idle, needed[task.state[needed[:, 0]] == FREE, 2])
-        if not (board.top == 1 and self.rules.only_marginality and len(unwanted)):
+        if not (incumbents.top == 1 and self.rules.only_marginality and len(unwanted)):
             return _branch(task, idle[0])
         return [_moved(task, unwanted, OUT)]
 
@@ -124,10 +130,10 @@ def _branch(task: Task, term: int) -> list[Task]:
     return [_moved(task, term, OUT), _moved(task, term, IN)]
 
 
-def _each_size(task: Task, board: Board) -> list[Task]:
+def _each_size(task: Task, incumbents: Incumbents) -> list[Task]:
     """By size, a task for each of several live sizes, so that small ones are proved first."""
     sizes = np.arange(len(task.bounds))
-    alive = sizes[task.bounds <= board.limits][::-1] if board.by_size else ()
+    alive = sizes[task.bounds <= incumbents.limits][::-1] if incumbents.by_size else ()
     tasks = [replace(task, bounds=np.where(sizes == size, task.bounds, np.inf)) for size in alive]
     return tasks if len(tasks) > 1 else []
 
@@ -143,21 +149,21 @@ def _culprit(root: Root, rss_all: float) -> int:
     return root.owner[np.argmax(slopes**2 / root.inflation)]
 
 
-def _settle_ties(task: Task, board: Board) -> bool:
+def _settle_ties(task: Task, incumbents: Incumbents) -> bool:
     """When the fixed terms fit perfectly every model ties, so take them in the order of ties.
 
     A penalty on rank does better by itself. Constraints may make this give up.
     """
-    if board.criterion.penalises and not board.by_size:
+    if incumbents.criterion.penalises and not incumbents.by_size:
         return False
     fixed, free = np.flatnonzero(task.state == IN), np.flatnonzero(task.state == FREE)
-    free = free[np.argsort(board.problem.terms.tie_rank[free])].tolist()
-    for extra in range(min(len(free), board.rules.most - len(fixed)) + 1):
+    free = free[np.argsort(incumbents.problem.terms.tie_rank[free])].tolist()
+    for extra in range(min(len(free), incumbents.rules.most - len(fixed)) + 1):
         subsets = (tuple(sorted([*fixed.tolist(), *more])) for more in combinations(free, extra))
         allowed = 0
-        for subset in islice(subsets, 1_000 + board.top):
-            allowed += board.consider(subset)
-            if allowed == board.top:
+        for subset in islice(subsets, 1_000 + incumbents.top):
+            allowed += incumbents.consider(subset)
+            if allowed == incumbents.top:
                 break
         else:
             if next(subsets, None) is not None:

@@ -13,12 +13,12 @@ from varsel.search.ties import TIE
 SETTINGS = np.dtype(
     [
         ("terms", np.int64),  # free at the root
-        ("sizes", np.int64),  # how many of the board's sizes can be reached
+        ("sizes", np.int64),  # how many of the incumbents' sizes can be reached
         ("fewest", np.int64),  # how many of those terms a model may hold
         ("most", np.int64),
         ("widest", np.int64),  # the most columns in a term
         ("in_terms", np.int64),  # sizes count terms, not columns
-        ("by_size", np.int64),  # so do the board's sizes, which then do not compete
+        ("by_size", np.int64),  # so do the incumbents' sizes, which then do not compete
         ("two_sided", np.int64),  # nodes have a `drops` view; without one, there is no bound
         ("eager", np.int64),  # every find is sure to stand, so it may lower the limits at once
         ("margin", np.float64),  # covers the rounding error of any RSS or bound
@@ -36,7 +36,7 @@ CAPACITY = 1024
 
 class Goal(NamedTuple):
     settings: Any
-    limit: Pointer  # for each size, as on the board, which threads share
+    limit: Pointer  # for each size, the incumbents' own array, which threads share
     scale: Pointer
     shift: Pointer
     implications: np.ndarray

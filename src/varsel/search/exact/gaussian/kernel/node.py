@@ -33,7 +33,7 @@ HEAD = np.dtype(
         ("terms", np.int64),  # terms fixed in
         ("columns", np.int64),  # their columns
         ("size", np.int64),  # their size: one of those two counts
-        ("surplus", np.int64),  # the board counts at least this much more than a model's size
+        ("surplus", np.int64),  # columns that are fixed in, beyond those that `size` counts
         ("span", np.int64),  # the size of the free terms
         ("low", np.int64),  # the smallest and largest sizes still alive
         ("high", np.int64),

@@ -1,0 +1,160 @@
+"""The best models so far, and the deviance that any other must not exceed to join them."""
+
+import bisect
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from varsel.criteria import Criterion
+from varsel.model.problem import Problem
+from varsel.search.exact.rules import Rules
+from varsel.search.outcome import Scored
+from varsel.search.ties import TIE
+from varsel.terms import Subset
+
+MOST_MODELS = 100_000
+
+CLOSED = -1.0
+"""The limit of a size that no model may have."""
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """Ordered by key. Of tied models the smaller wins, and then the first by name."""
+
+    key: float
+    model: Scored
+    tie_rank: np.ndarray
+
+    def __lt__(self, other: "Entry") -> bool:
+        if abs(self.key - other.key) > TIE * abs(self.key):
+            return self.key < other.key
+        return self._tie_order() < other._tie_order()
+
+    def _tie_order(self) -> tuple[int, list[int]]:
+        return len(self.model.subset), sorted(self.tie_rank[list(self.model.subset)].tolist())
+
+
+class Incumbents:
+    """Keeps the `top` best models, of all or of each size, that are `within` of the best.
+
+    A size is a number of terms when `by_size`, and otherwise a rank, which is what a criterion
+    penalises. Threads share one instance.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        rules: Rules,
+        criterion: Criterion,
+        *,
+        by_size: bool,
+        top: int,
+        within: float | None,
+    ) -> None:
+        self.problem, self.rules, self.criterion = problem, rules, criterion
+        self.by_size, self.top, self.within = by_size, top, within
+        baseline = problem.baseline
+        ranks = np.arange(len(problem.terms.spare) + baseline.intercept + 1)
+        self.scale, self.shift = criterion.as_key(ranks, baseline)
+        """At each rank: models are ordered by the key scale × deviance + shift."""
+        self.limits = np.full(len(problem.terms) + 1 if by_size else len(ranks), CLOSED)
+        """At each size: a model with a higher deviance cannot join. Trees may lower them."""
+        usable = slice(rules.most + 1) if by_size else (self.scale < np.inf) & (ranks < problem.n)
+        self.limits[usable] = 2 * baseline.null_deviance
+        self._slots: dict[int, list[Entry]] = {}
+        self._members: set[Subset] = set()
+        self._lock = threading.Lock()
+
+    @property
+    def winner_takes_all(self) -> bool:
+        """Whether any model with allowed terms shuts out every worse one."""
+        return self.top == 1 and not self.rules.judge_fit
+
+    def term_range(self, bounds: np.ndarray) -> tuple[int, int]:
+        """The fewest and most terms that a model with these bounds may hold and still join."""
+        fewest, most = self.rules.fewest, self.rules.most
+        if not self.by_size:
+            return fewest, most
+        alive = np.flatnonzero(bounds <= self.limits)
+        return (max(fewest, int(alive[0])), min(most, int(alive[-1]))) if len(alive) else (0, 0)
+
+    def consider(self, subset: Subset) -> bool:
+        """Fit a model and offer it. True if it is now among the incumbents."""
+        if subset not in self._members and self.rules.allow_terms(subset):
+            self.offer(Scored(subset, *self.problem.score(subset)))
+        return subset in self._members
+
+    def offer(self, model: Scored) -> None:
+        """Keep a fitted model if it is good enough, and allowed."""
+        size = len(model.subset) if self.by_size else model.rank
+        if (
+            not model.deviance <= self.limits[size]
+            or model.rank >= self.problem.n
+            or model.subset in self._members
+            or not self.rules.allow_terms(model.subset)
+            or (self.rules.judge_fit and not self.rules.allow_fit(self.problem, model.subset))
+        ):
+            return
+        entry = self._entry(model, model.deviance if self.by_size else None)
+        with self._lock:
+            if model.subset not in self._members:
+                self._insert(entry, size)
+
+    def models(self) -> list[Scored]:
+        """In order of size if `by_size`, and then from the best down."""
+        with self._lock:
+            return [entry.model for _, slot in sorted(self._slots.items()) for entry in slot]
+
+    def leaders(self) -> list[Scored]:
+        """The best model, or the best of each size."""
+        with self._lock:
+            return [slot[0].model for _, slot in sorted(self._slots.items())]
+
+    def best(self) -> Scored | None:
+        """The leader with the best criterion."""
+        entries = [self._entry(model) for model in self.leaders()]
+        return min(entries).model if entries else None
+
+    def lower_bounds(self, open_bounds: Iterable[np.ndarray]) -> np.ndarray:
+        """At each size, the least deviance of a model that is unexamined and might still join."""
+        least = np.full(len(self.limits), np.inf)
+        for bounds in open_bounds:
+            np.minimum(least, bounds, out=least)
+        return np.where(least <= self.limits, least, np.inf)
+
+    def _entry(self, model: Scored, key: float | None = None) -> Entry:
+        if key is None:
+            key = float(self.scale[model.rank] * model.deviance + self.shift[model.rank])
+        return Entry(key, model, self.problem.terms.tie_rank)
+
+    def _insert(self, entry: Entry, size: int) -> None:
+        slot = self._slots.setdefault(size if self.by_size else 0, [])
+        bisect.insort(slot, entry)
+        self._members.add(entry.model.subset)
+        cutoff = np.inf if self.within is None else self._furthest(slot[0].key)
+        while len(slot) > self.top or slot[-1].key > cutoff:
+            self._members.remove(slot.pop().model.subset)
+        if len(slot) == self.top:
+            cutoff = min(cutoff, slot[-1].key)
+        if self.by_size:
+            self.limits[size] = min(self.limits[size], cutoff * (1 + 2 * TIE))
+        elif cutoff < np.inf:
+            allowed = (cutoff + 2 * TIE * abs(cutoff) - self.shift) / self.scale
+            np.minimum(self.limits, np.maximum(allowed, CLOSED), out=self.limits)
+
+    def _furthest(self, best_key: float) -> float:
+        criterion, baseline = self.criterion, self.problem.baseline
+        loss = criterion.loss_of_key(best_key, baseline) + self.within
+        return max(float(criterion.key_of_loss(loss, baseline)), best_key) * (1 + TIE)
+
+    def __getstate__(self) -> dict[str, Any]:
+        with self._lock:
+            slots = {size: list(slot) for size, slot in self._slots.items()}
+            return {**vars(self), "_slots": slots, "_members": set(self._members), "_lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.Lock(), limits=state["limits"].copy())
