@@ -1,4 +1,4 @@
-"""Which design columns each term has, in what order and by what names."""
+"""The two sides of a model: what is explained, and the design columns of each term."""
 
 import math
 from collections import Counter
@@ -11,26 +11,46 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from varsel.data.formula.algebra import Product
-from varsel.data.formula.bases import State
-from varsel.data.formula.functions import LEARNERS, learners_of
+from varsel.data.formula.functions import LEARNERS, State, learners_of
 from varsel.data.formula.syntax import Call, Variable, columns_of, name_of
 from varsel.errors import InputError
 
 
-class Block(NamedTuple):
+@dataclass(frozen=True)
+class Target:
+    """With an `event`, the response is whether `variable` has that level."""
+
+    name: str
+    variable: Variable
+    event: str | None = None
+    trials: Variable | None = None
+    weights: Variable | None = None
+    lead: int = 0
+    index: str | None = None
+
+    @property
+    def variables(self) -> list[Variable]:
+        return [each for each in (self.variable, self.trials, self.weights) if each is not None]
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(name for each in self.variables for name in columns_of(each)))
+
+
+class ProductColumns(NamedTuple):
     """The design column of each combination of levels and basis functions, or -1 for none."""
 
     product: Product
     positions: np.ndarray
 
 
-class Layout(NamedTuple):
+class ColumnLayout(NamedTuple):
     starts: np.ndarray
     names: tuple[str, ...]
     spare: np.ndarray
     plain: dict[str, int]
     """The data columns that are design columns as they stand."""
-    blocks: list[Block]
+    blocks: list[ProductColumns]
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +106,7 @@ class Coding:
         return sum(math.prod(widths[each] for each in product) for product in built)
 
     @cached_property
-    def layout(self) -> Layout:
+    def layout(self) -> ColumnLayout:
         names: list[str] = []
         starts, spares, plain, blocks = [0], [], {}, []
         for term in self.terms.values():
@@ -98,7 +118,7 @@ class Coding:
                     continue
                 cells, regular, spare = self._cells(product)
                 positions = np.full(len(cells), -1)
-                blocks.append(Block(product, positions))
+                blocks.append(ProductColumns(product, positions))
                 positions[regular] = len(names) + np.arange(len(regular))
                 names += [cells[cell] for cell in regular]
                 last += [(positions, cell, cells[cell]) for cell in spare]
@@ -112,7 +132,7 @@ class Coding:
             raise InputError(f"Two design columns are both called {twice!r}. Rename the column.")
         is_spare = np.zeros(len(names), bool)
         is_spare[spares] = True
-        return Layout(np.array(starts), tuple(names), is_spare, plain, blocks)
+        return ColumnLayout(np.array(starts), tuple(names), is_spare, plain, blocks)
 
     def _cells(self, product: Product) -> tuple[list[str], list[int], list[int]]:
         """The name of every combination, then which are R's columns and which are spare."""

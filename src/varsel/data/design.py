@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from varsel.data import limits
-from varsel.data.coding import Coding
+from varsel.data.coding import Coding, Target
 from varsel.data.options import Options
 from varsel.data.recipe import Design, Recipe
-from varsel.data.target import Target
 from varsel.data.usage import Usage
 from varsel.errors import InputError
 from varsel.sample import Sample

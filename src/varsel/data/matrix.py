@@ -13,7 +13,6 @@ from varsel.data.formula.evaluation import categories, values
 from varsel.data.formula.functions import unwrapped
 from varsel.data.formula.syntax import Variable, columns_of, name_of
 from varsel.data.frames import cell_error, factorize, number_columns, numbers
-from varsel.data.profile import check_levels
 from varsel.data.usage import listing
 from varsel.errors import InputError
 
@@ -24,6 +23,11 @@ def check_size(coding: Coding, rows: int) -> None:
     limits.check(built, limits.MAX_COLUMNS, "columns for factors and interactions", advice)
     what = f"cells ({rows:,} rows by {built:,} columns for factors and interactions)"
     limits.check(rows * built, limits.MAX_ADDED_CELLS, what, advice)
+
+
+def check_levels(factor: Variable, count: int) -> None:
+    advice = "Merge the rare ones, or name it in `exclude`."
+    limits.check(count, limits.MAX_LEVELS, f"levels seen in {name_of(factor)!r}", advice)
 
 
 def design_matrix(coding: Coding, frame: pd.DataFrame, rows: np.ndarray) -> np.ndarray:

@@ -15,16 +15,14 @@ import pandas as pd
 from varsel.checks import as_spelt
 from varsel.data import limits
 from varsel.data.candidates import candidates_of
-from varsel.data.coding import Coding
-from varsel.data.formula.algebra import Formula, Product
+from varsel.data.coding import Coding, Target
+from varsel.data.formula.algebra import Formula, Product, parents_of, uncontrasted
 from varsel.data.formula.evaluation import learn, reference_level
 from varsel.data.formula.functions import learners_of, unwrapped
-from varsel.data.formula.margins import parents_of, uncontrasted
 from varsel.data.formula.syntax import Call, Variable, columns_of, name_of
 from varsel.data.frames import check_columns, factorize
-from varsel.data.matrix import check_size, levels_of
+from varsel.data.matrix import check_levels, check_size, levels_of
 from varsel.data.options import Options
-from varsel.data.profile import Profile, check_levels
 from varsel.data.recipe import Design, Recipe
 from varsel.data.response import (
     check_variables,
@@ -33,9 +31,8 @@ from varsel.data.response import (
     ordered_levels,
     target_of,
 )
-from varsel.data.rows import Rows, check_cells, sample_of, usable_rows
-from varsel.data.target import Target
-from varsel.data.usage import Tally, Usage
+from varsel.data.rows import Profile, UsableRows, check_cells, sample_of, usable_rows
+from varsel.data.usage import RowCounts, Usage
 from varsel.errors import InputError, unknown
 from varsel.sample import Sample
 from varsel.terms import Terms
@@ -100,15 +97,15 @@ class Plan:
         self._check_response(profile)
         return design
 
-    def _profile(self, frame: pd.DataFrame) -> tuple[Rows, Profile]:
+    def _profile(self, frame: pd.DataFrame) -> tuple[UsableRows, Profile]:
         rows = usable_rows(frame, self.target, self.coding)
         levels = {}
         for factor in self.factors:
             codes, labels = levels_of(factor, self.coding, rows.inputs, rows.used)
             levels[factor] = frozenset(compress(labels, np.bincount(codes)))
-        return rows, Profile(rows.tally, levels)
+        return rows, Profile(rows.counts, levels)
 
-    def _sample(self, rows: Rows, coding: Coding) -> Sample:
+    def _sample(self, rows: UsableRows, coding: Coding) -> Sample:
         sample, family = sample_of(rows, self.target, coding), self.options.family
         if not family.gaussian:
             bad, allowed = family.outside(sample.y)
@@ -117,28 +114,28 @@ class Plan:
             check_cells(self.target.variable, sample.y, rows.outputs.index[rows.used], bad, allowed)
         return sample
 
-    def _usage(self, tally: Tally) -> Usage:
+    def _usage(self, counts: RowCounts) -> Usage:
         """The usage of the rows, if there are enough of them."""
-        missing = dict(sorted(tally.missing.items(), key=lambda item: (-item[1], item[0])))
+        missing = dict(sorted(counts.missing.items(), key=lambda item: (-item[1], item[0])))
         usage = Usage(
-            rows_read=tally.read,
-            rows_used=tally.used,
+            rows_read=counts.read,
+            rows_used=counts.used,
             missing=missing,
-            weightless=tally.weightless,
-            recovery=tally.recovery(),
+            weightless=counts.weightless,
+            recovery=counts.recovery(),
             set_aside=self.set_aside,
             event=self.target.event,
             lead=self.target.lead,
             index=self.target.index,
         )
-        if tally.used < (needed := 2 + self.coding.intercept):
-            why = [usage.rows_sentence(), *usage.warnings()] if tally.used < tally.read else []
-            complaint = f"Too few rows: {tally.used}, and at least {needed} are needed."
+        if counts.used < (needed := 2 + self.coding.intercept):
+            why = [usage.rows_sentence(), *usage.warnings()] if counts.used < counts.read else []
+            complaint = f"Too few rows: {counts.used}, and at least {needed} are needed."
             raise InputError(" ".join([complaint, *why]))
         return usage
 
     def _finish(self, profile: Profile, rows_held: int) -> Design:
-        usage, terms = self._usage(profile.tally), self.coding.terms
+        usage, terms = self._usage(profile.counts), self.coding.terms
         if constant := profile.constant_factors():
             reasons = dict.fromkeys(map(name_of, constant), "only one level")
             usage = replace(usage, set_aside={**self.set_aside, **reasons})
@@ -169,8 +166,8 @@ class Plan:
     def _check_response(self, profile: Profile) -> None:
         if profile.lowest == profile.highest and not self.coding.offsets:
             raise InputError(
-                f"The response {self.target.name!r} is constant on the {profile.tally.used:,} rows "
-                "used, so there is nothing to explain."
+                f"The response {self.target.name!r} is constant on the {profile.counts.used:,} "
+                "rows used, so there is nothing to explain."
             )
 
 

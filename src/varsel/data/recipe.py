@@ -11,9 +11,8 @@ import numpy as np
 
 from varsel.checks import as_spelt
 from varsel.data import spelling, stored
-from varsel.data.coding import Coding
+from varsel.data.coding import Coding, Target
 from varsel.data.formula.functions import unwrapped
-from varsel.data.target import Target
 from varsel.data.usage import Usage, listing
 from varsel.errors import InputError
 from varsel.sample import Sample

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from varsel.data.coding import Target
 from varsel.data.dates import time_order
 from varsel.data.formula.evaluation import categories, learn
 from varsel.data.formula.functions import check_functions, learners_of, unwrapped
@@ -22,7 +23,6 @@ from varsel.data.formula.syntax import (
 from varsel.data.frames import check_columns, factorize, label, level_order, may_be_text, numbers
 from varsel.data.kinds import Kind, doubtful_columns, kind_of
 from varsel.data.options import PER_ROW, Options
-from varsel.data.target import Target
 from varsel.data.usage import listing
 from varsel.errors import InputError, unknown
 

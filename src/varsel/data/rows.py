@@ -2,23 +2,24 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from varsel.data.coding import Coding
+from varsel.data.coding import Coding, Target
 from varsel.data.dates import time_order
-from varsel.data.formula.syntax import Variable, name_of
+from varsel.data.formula.syntax import Variable, columns_of, name_of
 from varsel.data.frames import cell_error, infinite, is_missing, number_columns
-from varsel.data.matrix import column_of, design_matrix, levels_of, offset_of
-from varsel.data.target import Target
-from varsel.data.usage import FEW_COLUMNS, KEPT_PATTERNS, Tally
+from varsel.data.matrix import check_levels, column_of, design_matrix, levels_of, offset_of
+from varsel.data.usage import FEW_COLUMNS, KEPT_PATTERNS, RowCounts
+from varsel.errors import InputError
 from varsel.sample import Sample
 
 
-class Rows(NamedTuple):
+class UsableRows(NamedTuple):
     """Row i of `inputs` explains row i of `outputs`. They differ only with a lead."""
 
     inputs: pd.DataFrame
@@ -27,10 +28,50 @@ class Rows(NamedTuple):
     positions: np.ndarray
     """Where the used rows of `inputs` stand in the user's frame."""
     last: pd.DataFrame | None
-    tally: Tally
+    counts: RowCounts
 
 
-def usable_rows(frame: pd.DataFrame, target: Target, coding: Coding) -> Rows:
+@dataclass(frozen=True)
+class Profile:
+    """Counts, levels and the response's range. Profiles of chunks add up."""
+
+    counts: RowCounts
+    levels: Mapping[Variable, frozenset[str]]
+    lowest: float = np.inf
+    highest: float = -np.inf
+
+    def __post_init__(self) -> None:
+        for factor, seen in self.levels.items():
+            check_levels(factor, len(seen))
+
+    @property
+    def tally(self) -> RowCounts:
+        return self.counts
+
+    def __add__(self, other: "Profile") -> "Profile":
+        return Profile(
+            self.counts + other.counts,
+            {factor: seen | other.levels[factor] for factor, seen in self.levels.items()},
+            min(self.lowest, other.lowest),
+            max(self.highest, other.highest),
+        )
+
+    def with_response(self, y: np.ndarray) -> Self:
+        return replace(self, lowest=y.min(initial=np.inf), highest=y.max(initial=-np.inf))
+
+    def constant_factors(self) -> list[Variable]:
+        """The factors with one level, which can be set aside unless they have cost rows."""
+        constant = [factor for factor, seen in self.levels.items() if len(seen) == 1]
+        for factor in constant:
+            if frozenset(columns_of(factor)) in self.counts.patterns:
+                raise InputError(
+                    f"{name_of(factor)!r} is either {min(self.levels[factor])!r} or empty. If "
+                    "empty is a level, fill in those cells; if not, name the column in `exclude`."
+                )
+        return constant
+
+
+def usable_rows(frame: pd.DataFrame, target: Target, coding: Coding) -> UsableRows:
     order = np.arange(len(frame))
     if target.index is not None:
         order = time_order(frame[target.index], distinct=target.lead > 0)
@@ -58,8 +99,8 @@ def usable_rows(frame: pd.DataFrame, target: Target, coding: Coding) -> Rows:
     missing = Counter({name: int(mask.sum()) for name, mask in gaps.items()})
     lost = len(counted) - len(used)
     patterns = _patterns({name: mask[counted] for name, mask in holes.items()} if lost else {})
-    tally = Tally(len(frame), len(used), known - len(counted), lost, missing, patterns)
-    return Rows(inputs, outputs, used, order[used], last, tally)
+    counts = RowCounts(len(frame), len(used), known - len(counted), lost, missing, patterns)
+    return UsableRows(inputs, outputs, used, order[used], last, counts)
 
 
 def missing_cells(frame: pd.DataFrame, names: Sequence[str]) -> dict[str, np.ndarray]:
@@ -94,11 +135,11 @@ def _patterns(masks: dict[str, np.ndarray]) -> Counter[frozenset[str]]:
     names, table = np.array(list(masks), object), np.array(list(masks.values()))
     lacking = table.sum(axis=0)
     bits = np.packbits(table[:, (lacking > 0) & (lacking <= FEW_COLUMNS)], axis=0).T.copy()
-    packed, counts = np.unique(bits.view(f"V{bits.shape[1]}"), return_counts=True)
+    packed, sizes = np.unique(bits.view(f"V{bits.shape[1]}"), return_counts=True)
     patterns: Counter[frozenset[str]] = Counter()
-    for i in np.argsort(-counts, kind="stable")[:KEPT_PATTERNS]:
+    for i in np.argsort(-sizes, kind="stable")[:KEPT_PATTERNS]:
         lacks = np.unpackbits(np.frombuffer(packed[i], np.uint8), count=len(names))
-        patterns[frozenset(names[lacks > 0])] = int(counts[i])
+        patterns[frozenset(names[lacks > 0])] = int(sizes[i])
     return patterns
 
 
@@ -110,7 +151,7 @@ def check_cells(
         raise cell_error(column, bad, f"but it must be {allowed}.")
 
 
-def sample_of(rows: Rows, target: Target, coding: Coding) -> Sample:
+def sample_of(rows: UsableRows, target: Target, coding: Coding) -> Sample:
     def output(variable: Variable | None) -> np.ndarray | None:
         if variable is None:
             return None

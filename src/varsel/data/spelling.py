@@ -4,10 +4,9 @@ import ast
 import keyword
 import re
 
-from varsel.data.coding import Coding
+from varsel.data.coding import Coding, Target
 from varsel.data.formula.functions import FACTORS, FUNCTIONS, STATISTICS
 from varsel.data.formula.syntax import Call, Expression, Text, Variable
-from varsel.data.target import Target
 
 _RESERVED = {"np", "C", "I", "Q", "Treatment", "bs", "cr", "Intercept"}
 _LITERAL = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?|True|False")

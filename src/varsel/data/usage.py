@@ -20,7 +20,7 @@ class Recovery(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Tally:
+class RowCounts:
     """Counts of rows. Those of a table's chunks add up to the table's."""
 
     read: int
@@ -32,8 +32,8 @@ class Tally:
     patterns: Counter[frozenset[str]]
     """Of the incomplete rows, how many lack exactly these columns."""
 
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
+    def __add__(self, other: "RowCounts") -> "RowCounts":
+        return RowCounts(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
 
     def recovery(self) -> Recovery | None:
         """The fewest columns that cost most of what a few can, if that is a large share."""

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from varsel.data.formula.bases import State
-from varsel.data.formula.functions import FUNCTIONS, LEARNERS, unwrapped
+from varsel.data.formula.functions import FUNCTIONS, LEARNERS, State, unwrapped
 from varsel.data.formula.syntax import Call, Expression, Text, Variable, columns_of, name_of
 from varsel.data.frames import factorize, is_missing, label, numbers, row_name
 from varsel.errors import InputError
