@@ -1,19 +1,199 @@
-"""Families and links. Each is defined here and nowhere else.
+"""The kinds of model, and what each declares about its response and its predictions."""
 
-A family's `loss` says all that fitting and searching need: for one row, the negative
-log-likelihood at the linear predictor `eta`, up to a constant. It must be convex in `eta`.
-`varsel.model.glm.losses` compiles these functions, so they use scalar arithmetic only.
-"""
-
+import pkgutil
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import erfc, exp, expm1, inf, log, log1p, pi, sqrt
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
+import scipy
 
 from varsel.checks import check_positive
+from varsel.distributions import critical_value
 from varsel.errors import InputError, unknown
+from varsel.estimate import Estimate
+from varsel.sample import Sample
+
+FAMILIES = {
+    "gaussian": "varsel.families:Gaussian",
+    "binomial": "varsel.model.glm.family:Binomial",
+    "poisson": "varsel.model.glm.family:Poisson",
+    "gamma": "varsel.model.glm.family:Gamma",
+    "negative_binomial": "varsel.model.glm.family:NegativeBinomial",
+}
+"""The class of each family, which is imported when it is first used."""
+
+_SYNONYMS = {
+    "normal": "gaussian",
+    "logistic": "binomial",
+    "negbin": "negative_binomial",
+    "negativebinomial": "negative_binomial",
+}
+_QUASI = ("quasibinomial", "quasipoisson")
+
+
+class Link(NamedTuple):
+    of_mean: Callable[[np.ndarray], np.ndarray]
+    mean: Callable[[np.ndarray], np.ndarray]
+
+
+LINKS = {
+    "identity": Link(lambda mean: mean, lambda eta: eta),
+    "log": Link(np.log, np.exp),
+    "inverse": Link(lambda mean: 1 / mean, lambda eta: 1 / np.where(eta > 0, eta, np.nan)),
+    "logit": Link(lambda p: np.log(p) - np.log1p(-p), lambda eta: 1 / (1 + np.exp(-eta))),
+    "probit": Link(lambda p: scipy.special.ndtri(p), lambda eta: scipy.special.ndtr(eta)),
+    "cloglog": Link(lambda p: np.log(-np.log1p(-p)), lambda eta: -np.expm1(-np.exp(eta))),
+}
+
+
+class NewRows(NamedTuple):
+    """Rows to predict, and what is asked about them."""
+
+    x: np.ndarray
+    eta: np.ndarray
+    """The linear predictor, with the offset."""
+    interval: str | None = None
+    level: float = 0.95
+    weights: Any = 1.0
+
+
+@dataclass(frozen=True)
+class Family:
+    """A kind of model. A subclass overrides what differs from a mean with a link.
+
+    It needs no compiled code, so that a saved model loads and predicts at once.
+    """
+
+    name: str
+    link: str = "identity"
+    dispersion: float | None = None
+    theta: float | None = None
+    quasi: bool = False
+    """Whether the user asked for a free dispersion, whatever the data shows."""
+
+    problem: ClassVar[str]
+    """The subclass of `Problem` that fits it, as "module:Class"."""
+    links: ClassVar[tuple[str, ...]] = ("identity",)
+    """The first is the default."""
+    fixable: ClassVar[tuple[str, ...]] = ()
+    """Which of `dispersion` and `theta` the user may give."""
+    response: ClassVar[Literal["number", "binary", "survival", "ordered", "classes"]] = "number"
+    """What the response is read as."""
+    gaussian: ClassVar[bool] = False
+    binary: ClassVar[bool] = False
+    """Whether the response is a yes or no, or successes out of trials."""
+    has_dispersion: ClassVar[bool] = False
+    """Whether the variance has a free scale."""
+    error: ClassVar[str] = "mean deviance"
+    """What the held-out error is called."""
+
+    @property
+    def label(self) -> str:
+        return f"{'quasi' * self.quasi}{self.name.replace('_', ' ')}, {self.link} link"
+
+    @property
+    def description(self) -> str:
+        """The model as a paper's methods would name it."""
+        return f"a generalised linear model ({self.label})"
+
+    @property
+    def ratio(self) -> str | None:
+        """What exp(coefficient) is called, if it has a meaning."""
+        return {"logit": "odds_ratio", "cloglog": "hazard_ratio", "log": "rate_ratio"}.get(
+            self.link
+        )
+
+    def problem_class(self) -> Any:
+        return pkgutil.resolve_name(self.problem)
+
+    def outside(self, y: np.ndarray) -> tuple[np.ndarray, str]:
+        """Which responses this family cannot produce, and in words what it can."""
+        return np.zeros(len(y), bool), "a number"
+
+    def mean(self, eta: np.ndarray) -> np.ndarray:
+        """The expected response at a linear predictor."""
+        with np.errstate(over="ignore"):
+            return LINKS[self.link].mean(eta)
+
+    def linear(self, mean: np.ndarray) -> np.ndarray:
+        """The linear predictor of a mean, kept finite at the edge of the response's range."""
+        return LINKS[self.link].of_mean(np.clip(mean, 1e-100, 1 - 2e-16 if self.binary else np.inf))
+
+    def predict(self, estimate: Estimate, new: NewRows) -> dict[str, np.ndarray]:
+        """The columns of the prediction. A lone "prediction" reaches the user as a series."""
+        columns = {"prediction": self.mean(new.eta)}
+        if new.interval is not None:
+            variance = estimate.variance_at(new.x)
+            if new.interval == "prediction":
+                variance += self.scatter(estimate, new.weights)
+            reach = critical_value(new.level, estimate.df) * np.sqrt(variance)
+            columns["lower"], columns["upper"] = self.limits(new.eta, reach)
+        return columns
+
+    def limits(self, eta: np.ndarray, reach: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The lowest and highest mean within this distance of a linear predictor."""
+        return self.mean(eta - reach), self.mean(eta + reach)
+
+    def scatter(self, estimate: Estimate, weights: np.ndarray) -> np.ndarray:
+        """The variance of a new response about its mean, for a prediction interval."""
+        raise InputError(
+            f"The {self.name} family has no prediction interval. "
+            'Use `interval="confidence"` for an interval on the mean.'
+        )
+
+    def in_statsmodels(self, api: Any, x: Any, y: Any, sample: Sample, estimate: Estimate) -> Any:
+        """The same fit by `statsmodels.api`, from the labelled columns and response of a sample."""
+        raise InputError(f"`to_statsmodels` cannot hand over a {self.name} model.")
+
+
+class Gaussian(Family):
+    problem = "varsel.model.linear:LinearProblem"
+    gaussian = has_dispersion = True
+    error = "mean squared error"
+    description = "linear regression"
+
+    def scatter(self, estimate: Estimate, weights: np.ndarray) -> np.ndarray:
+        return estimate.dispersion / weights
+
+    def in_statsmodels(self, api: Any, x: Any, y: Any, sample: Sample, estimate: Estimate) -> Any:
+        y = y if sample.offset is None else y - sample.offset
+        model = api.OLS(y, x) if sample.weights is None else api.WLS(y, x, sample.weights)
+        return model.fit(method="qr")
+
+
+GAUSSIAN = Gaussian("gaussian")
+
+
+def resolve_family(
+    name: str | Family,
+    link: str | None = None,
+    *,
+    dispersion: float | None = None,
+    theta: float | None = None,
+) -> Family:
+    """The family of this name, in any letter case, with its usual link unless one is given."""
+    if isinstance(name, Family):
+        return name
+    spelling = str(name).casefold().replace(" ", "_").replace("-", "_")
+    if quasi := spelling.replace("_", "") in _QUASI:
+        spelling = spelling.removeprefix("quasi").lstrip("_")
+    if (spelling := _SYNONYMS.get(spelling, spelling)) not in FAMILIES:
+        raise unknown("family", name, [*FAMILIES, *_QUASI])
+    kind = pkgutil.resolve_name(FAMILIES[spelling])
+    link = kind.links[0] if link is None else str(link).casefold()
+    if link not in kind.links:
+        links = " or ".join(kind.links)
+        raise InputError(f"The {spelling} family has no {link!r} link. Use {links}.")
+    given = {"dispersion": dispersion, "theta": theta}
+    for option, value in given.items():
+        check_positive(option, value)
+        if value is not None and option not in kind.fixable:
+            raise InputError(f"`{option}` has no meaning for the {spelling} family. Leave it out.")
+    fixed = {option: value and float(value) for option, value in given.items()}
+    return kind(spelling, link, quasi=quasi, **fixed)
+
 
 Row = tuple[float, float, float, float, float]
 """Loss, slope, curvature, and two rates that say how fast the curvature can fade as `eta` falls
@@ -78,26 +258,6 @@ def _negative_binomial_log(eta: float, y: float, theta: float) -> Row:
     return _logistic(eta - log(theta), y, y + theta)
 
 
-def _special() -> Any:
-    import scipy.special
-
-    return scipy.special
-
-
-class Link(NamedTuple):
-    of_mean: Callable[[np.ndarray], np.ndarray]
-    mean: Callable[[np.ndarray], np.ndarray]
-
-
-LINKS = {
-    "identity": Link(lambda mean: mean, lambda eta: eta),
-    "log": Link(np.log, np.exp),
-    "inverse": Link(lambda mean: 1 / mean, lambda eta: 1 / np.where(eta > 0, eta, np.nan)),
-    "logit": Link(lambda p: np.log(p) - np.log1p(-p), lambda eta: 1 / (1 + np.exp(-eta))),
-    "probit": Link(lambda p: _special().ndtri(p), lambda eta: _special().ndtr(eta)),
-    "cloglog": Link(lambda p: np.log(-np.log1p(-p)), lambda eta: -np.expm1(-np.exp(eta))),
-}
-
 LOSSES: dict[tuple[str, str], Callable[[float, float, float], Row]] = {
     ("binomial", "logit"): _binomial_logit,
     ("binomial", "probit"): _binomial_probit,
@@ -107,116 +267,3 @@ LOSSES: dict[tuple[str, str], Callable[[float, float, float], Row]] = {
     ("gamma", "inverse"): _gamma_inverse,
     ("negative_binomial", "log"): _negative_binomial_log,
 }
-"""The first link of each family is its default."""
-
-_NAMES = {name: name for name in ["gaussian", *(name for name, _ in LOSSES)]} | {
-    "normal": "gaussian",
-    "logistic": "binomial",
-    "negbin": "negative_binomial",
-    "negativebinomial": "negative_binomial",
-}
-
-
-@dataclass(frozen=True)
-class Family:
-    """A distribution for the response, with a link.
-
-    Gamma's `dispersion` and the negative binomial's `theta` hold one value for all the models of
-    a search: the user's, or else the full model's estimate. Every criterion is then the deviance
-    plus a penalty, and an exact search is still a proof.
-    """
-
-    name: str = "gaussian"
-    link: str = "identity"
-    dispersion: float | None = None
-    theta: float | None = None
-
-    @property
-    def gaussian(self) -> bool:
-        return self.name == "gaussian"
-
-    @property
-    def binary(self) -> bool:
-        """Whether the response is a yes or no, or successes out of trials."""
-        return self.name == "binomial"
-
-    @property
-    def has_dispersion(self) -> bool:
-        """Whether the variance has a free scale, so that tests are t and F."""
-        return self.name in ("gaussian", "gamma")
-
-    @property
-    def label(self) -> str:
-        return f"{self.name.replace('_', ' ')}, {self.link} link"
-
-    @property
-    def ratio(self) -> str | None:
-        """What exp(coefficient) is, if it is anything."""
-        of_logs = "mean_ratio" if self.name == "gamma" else "rate_ratio"
-        return {"logit": "odds_ratio", "cloglog": "hazard_ratio", "log": of_logs}.get(self.link)
-
-    def mean(self, eta: np.ndarray) -> np.ndarray:
-        """The expected response at a linear predictor."""
-        with np.errstate(over="ignore"):
-            return LINKS[self.link].mean(eta)
-
-    def linear(self, mean: np.ndarray) -> np.ndarray:
-        """The linear predictor of a mean, kept finite at the edge of the response's range."""
-        return LINKS[self.link].of_mean(np.clip(mean, 1e-100, 1 - 2e-16 if self.binary else inf))
-
-    def outside(self, y: np.ndarray) -> tuple[np.ndarray, str]:
-        """Which responses this family cannot produce, and in words what it can."""
-        if self.binary:
-            return (y < 0) | (y > 1), "between 0 and 1"
-        return (y <= 0, "positive") if self.name == "gamma" else (y < 0, "zero or more")
-
-    def saturated(self, y: np.ndarray, weights: np.ndarray, trials: np.ndarray) -> float:
-        """The log-likelihood of a perfect fit. A model's is less by deviance / (2 dispersion)."""
-        from scipy.special import betaln, gammaln, xlogy
-
-        if self.binary:
-            mixed = (y > 0) & (y < 1)  # a perfect fit gives any other row the probability 1
-            y, weights, trials = y[mixed], weights[mixed], trials[mixed]
-            hits, misses = trials * y, trials * (1 - y)
-            ways = gammaln(trials + 1) - gammaln(hits + 1) - gammaln(misses + 1)
-            return weights @ (ways + xlogy(hits, y) + xlogy(misses, 1 - y))
-        if self.dispersion is not None:
-            shape = weights / self.dispersion
-            return np.sum(xlogy(shape, shape) - shape - gammaln(shape) - np.log(y))
-        if (theta := self.theta) is not None:
-            ways = -betaln(theta, y + 1) - np.log(theta + y)
-            return weights @ (ways + xlogy(y, y / (y + theta)) - theta * np.log1p(y / theta))
-        return weights @ (xlogy(y, y) - y - gammaln(y + 1))
-
-
-GAUSSIAN = Family()
-
-
-def resolve_family(
-    name: str | Family,
-    link: str | None = None,
-    *,
-    dispersion: float | None = None,
-    theta: float | None = None,
-) -> Family:
-    """The family of this name, in any letter case, with its usual link unless one is given."""
-    if isinstance(name, Family):
-        return name
-    spelling = str(name).casefold().replace(" ", "_").replace("-", "_")
-    if spelling not in _NAMES:
-        raise unknown("family", name, dict.fromkeys(_NAMES.values()))
-    name = _NAMES[spelling]
-    links = [link for family, link in LOSSES if family == name] or ["identity"]
-    link = links[0] if link is None else str(link).casefold()
-    if link not in links:
-        raise InputError(f"The {name} family has no {link!r} link. Use {' or '.join(links)}.")
-    family = Family(name, link)
-    given = ("dispersion", dispersion, "gamma"), ("theta", theta, "negative_binomial")
-    for option, value, owner in given:
-        if value is None:
-            continue
-        if name != owner:
-            raise InputError(f'`{option}` belongs to `family="{owner}"`, not to the {name} family.')
-        check_positive(option, value)
-        family = replace(family, **{option: float(value)})  # type: ignore[arg-type]
-    return family

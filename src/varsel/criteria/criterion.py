@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from numbers import Real
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -39,7 +41,8 @@ class Criterion:
     def as_key(self, ranks: ArrayLike, baseline: Baseline) -> tuple[np.ndarray, np.ndarray]:
         """`scale` and `shift` at each rank, such that scale × deviance + shift orders models.
 
-        The scale is infinite where the criterion is undefined.
+        The scale is infinite where the criterion is undefined. A gamma model's deviance must first
+        pass through `straightened`.
         """
         if not self.penalises:
             return np.ones(np.shape(ranks)), np.zeros(np.shape(ranks))
@@ -50,6 +53,19 @@ class Criterion:
         at_zero, at_null = self.loss(0.0, ranks, baseline), self.loss(null, ranks, baseline)
         at_zero = np.where(np.isfinite(at_zero), at_zero, self._origin(baseline))
         return (at_null - at_zero) / null, self.key_of_loss(at_zero, baseline)
+
+    def straightened(self, deviance: Any, baseline: Baseline) -> Any:
+        """The rising function of the deviance in which keys are linear, as a rule the deviance."""
+        if baseline.likelihood != "gamma" or not self.penalises:
+            return deviance
+        return np.exp((baseline.lack_of_fit(deviance) - baseline.lack_of_fit(1.0)) / baseline.n)
+
+    def deviance_limit(self, straightened: np.ndarray, baseline: Baseline) -> np.ndarray:
+        """The inverse of `straightened`. A negative value stays as it is."""
+        if baseline.likelihood != "gamma" or not self.penalises:
+            return straightened
+        found = _largest(partial(self.straightened, baseline=baseline), straightened)
+        return np.where(straightened < 0, straightened, found)
 
     def loss_of_key(self, key: ArrayLike, baseline: Baseline) -> np.ndarray:
         key = np.asarray(key)
@@ -62,23 +78,14 @@ class Criterion:
 
     def key_of_loss(self, loss: ArrayLike, baseline: Baseline) -> np.ndarray:
         if not self.penalises:
-            return self._deviance_of(np.asarray(loss), baseline)
+            return _largest(partial(self.loss_of_key, baseline=baseline), np.asarray(loss))
         excess = np.asarray(loss) - self._origin(baseline)
         with np.errstate(over="ignore"):
             return np.exp(excess / baseline.n) if self._logarithmic(baseline) else excess
 
-    def _deviance_of(self, loss: np.ndarray, baseline: Baseline) -> np.ndarray:
-        """The largest deviance whose loss is no more than this, one bit at a time."""
-        bits = np.zeros(loss.shape, np.int64)  # positive floats order as their bits do
-        with np.errstate(invalid="ignore"):
-            for place in reversed(range(63)):
-                trial = bits + (1 << place)
-                bits = np.where(self.loss_of_key(trial.view(float), baseline) <= loss, trial, bits)
-        return bits.view(float)
-
     def _logarithmic(self, baseline: Baseline) -> bool:
         """Whether the loss is linear in the log of the deviance, and not in the deviance."""
-        return self.likelihood and baseline.gaussian and baseline.convention != "islr"
+        return self.likelihood and baseline.likelihood != "scaled" and baseline.convention != "islr"
 
     def _origin(self, baseline: Baseline) -> float:
         """The loss from which keys are measured, so that they keep a small deviance's digits."""
@@ -87,25 +94,25 @@ class Criterion:
         return origin if math.isfinite(origin) else 0.0
 
 
-def _gaussian(baseline: Baseline) -> bool:
-    return baseline.gaussian
+def _largest(rising: Callable[[np.ndarray], np.ndarray], limits: np.ndarray) -> np.ndarray:
+    """The largest arguments at which a function is within these limits, one bit at a time."""
+    bits = np.zeros(limits.shape, np.int64)  # positive floats order as their bits do
+    with np.errstate(all="ignore"):
+        for place in reversed(range(63)):
+            trial = bits + (1 << place)
+            bits = np.where(rising(trial.view(float)) <= limits, trial, bits)
+    return bits.view(float)
 
 
 def _generalised(baseline: Baseline) -> bool:
     return not baseline.gaussian
 
 
-def _discrete(baseline: Baseline) -> bool:
-    return baseline.family not in ("gaussian", "gamma")
-
-
-def _fixed_dispersion(baseline: Baseline) -> bool:
-    return baseline.family in ("binomial", "poisson")
-
-
 def _any(baseline: Baseline) -> bool:
     return True
 
+
+_gaussian, _discrete, _counts = map(attrgetter, ("gaussian", "discrete", "counts"))
 
 # Every criterion, in the order of a table's columns, and the families for which it has a meaning.
 _CATALOGUE: list[tuple[Criterion, Callable[[Baseline], bool]]] = [
@@ -123,7 +130,10 @@ _CATALOGUE: list[tuple[Criterion, Callable[[Baseline], bool]]] = [
     (Criterion("bic", "BIC", f.bic, likelihood=True), _any),
     (Criterion("hqc", "HQC", f.hqc, likelihood=True), _any),
     (Criterion("ebic", "extended BIC (EBIC)", f.ebic, likelihood=True), _any),
-    (Criterion("qaic", "quasi-AIC", f.qaic), _fixed_dispersion),
+    (Criterion("qaic", "quasi-AIC", f.qaic, likelihood=True), _counts),
+    (Criterion("qaicc", "quasi-AICc", f.qaicc, likelihood=True), _counts),
+    (Criterion("qbic", "quasi-BIC", f.qbic, likelihood=True), _counts),
+    (Criterion("qebic", "extended quasi-BIC", f.qebic, likelihood=True), _counts),
     (Criterion("mcfadden", "McFadden's R²", f.mcfadden, sign=-1, penalises=False), _discrete),
     (Criterion("adj_mcfadden", "adjusted McFadden's R²", f.adj_mcfadden, sign=-1), _discrete),
     (Criterion("cox_snell", "Cox-Snell R²", f.cox_snell, sign=-1, penalises=False), _generalised),
@@ -146,7 +156,7 @@ def all_criteria(deviance: ArrayLike, rank: ArrayLike, baseline: Baseline) -> di
 def resolve(criterion: str | float | Criterion | None, baseline: Baseline) -> Criterion:
     """The criterion that a user's name or penalty stands for, if this problem can use it."""
     if criterion is None:
-        criterion = "ebic" if baseline.wide else "bic"
+        criterion = "q" * baseline.quasi + ("ebic" if baseline.crowded else "bic")
     if isinstance(criterion, str):
         criterion = _named(criterion, baseline)
     elif not isinstance(criterion, Criterion):
@@ -157,6 +167,23 @@ def resolve(criterion: str | float | Criterion | None, baseline: Baseline) -> Cr
             f"for its {baseline.columns} columns. Give `variance`, or use another criterion."
         )
     return criterion
+
+
+def cautions(criterion: Criterion, baseline: Baseline) -> list[str]:
+    """Why a criterion that the user named may keep noise on this data."""
+    usual, reasons = resolve(None, baseline), []
+    if not criterion.penalises or criterion == usual:
+        return []
+    if baseline.crowded and not criterion.name.endswith("ebic"):
+        reasons.append(f"{baseline.n:,} rows are few for {baseline.columns:,} candidate columns")
+    if baseline.quasi and not criterion.name.startswith("q"):
+        reasons.append("the counts are overdispersed")
+    if not reasons:
+        return []
+    return [
+        f"Since {' and '.join(reasons)}, {criterion.label} is likely to keep noise. The default, "
+        f"{usual.label}, allows for that."
+    ]
 
 
 def _named(text: str, baseline: Baseline) -> Criterion:

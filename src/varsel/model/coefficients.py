@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from varsel.model.distributions import critical_value, two_sided_p
+from varsel.distributions import critical_value, two_sided_p
 
 if TYPE_CHECKING:
     from varsel.model.fit import Fit

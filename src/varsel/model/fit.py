@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from varsel import distributions
 from varsel.criteria import Baseline, all_criteria
 from varsel.errors import InputError
-from varsel.model import collinearity, distributions
-from varsel.model.estimate import Estimate
+from varsel.estimate import Estimate
+from varsel.model import collinearity
 from varsel.model.training import Training
 from varsel.show.page import Displayed, Page
 from varsel.terms import INTERCEPT, Subset, Terms
@@ -54,6 +55,8 @@ class Fit(Displayed):
     ) -> Self:
         """Fit these terms. `rows` are the positions in the user's data of the rows used."""
         terms, gaussian = problem.terms, problem.family.gaussian
+        if firth and not problem.has_firth:
+            raise InputError(f"`firth` has no meaning for the {problem.family.name} family.")
         estimate, columns = problem.estimate(subset, firth), terms.columns(subset)
         kept = np.searchsorted(columns, estimate.columns)
         lacking = ~terms.spare[columns]
@@ -153,7 +156,7 @@ class Fit(Displayed):
             return None
         scale = self.estimate.dispersion
         statistic = self._explained / df / scale if scale else math.inf
-        return distributions.f_test(statistic, df, self.residual_df)
+        return distributions.joint_test(statistic * df, df, self.residual_df)  # type: ignore[return-value]
 
     @cached_property
     def lr_test(self) -> distributions.ChiSquaredTest | None:
@@ -161,7 +164,7 @@ class Fit(Displayed):
         df = len(self.estimate.columns)
         if self.family.has_dispersion or not df:
             return None
-        return distributions.chi_squared_test(self._explained, df)
+        return distributions.joint_test(self._explained, df, math.inf)  # type: ignore[return-value]
 
     def predict(
         self, new: Any, interval: str | None = None, level: float = 0.95, weights: Any = 1.0
@@ -248,7 +251,7 @@ class Fit(Displayed):
     @property
     def test_df(self) -> float:
         """The degrees of freedom of t; infinite for z."""
-        return self.residual_df if self.family.has_dispersion else math.inf
+        return self.estimate.df
 
     @property
     def _explained(self) -> float:

@@ -4,17 +4,16 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from varsel.criteria import Baseline
-from varsel.errors import InputError
-from varsel.linalg import ScaleError, Triangle
-from varsel.model.estimate import Estimate
+from varsel.estimate import Estimate
+from varsel.linalg import Triangle
 from varsel.model.problem import Problem
 from varsel.sample import Sample
-from varsel.terms import Subset, Terms
+from varsel.terms import Subset
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -24,33 +23,16 @@ class LinearProblem(Problem):
     fold_triangles: Callable[[int, int], Sequence[Triangle]] | None = None
     """For streamed rows: from a number of folds and a seed, the triangle of each fold."""
 
-    @classmethod
-    def of(cls, sample: Sample, terms: Terms, **settings: Any) -> Self:
-        try:
-            return cls(terms=terms, sample=sample, triangle=Triangle.of(sample), **settings)
-        except ScaleError as error:
-            raise ScaleError(*error.args, *terms.column_names) from None
-
-    @property
-    def n(self) -> int:
-        return self.triangle.n
-
     @cached_property
     def baseline(self) -> Baseline:
         triangle = self.triangle
-        return Baseline(
-            n=triangle.n,
-            intercept=triangle.intercept,
-            columns=len(self.terms.spare) - int(np.count_nonzero(self.terms.spare)),
+        return self.baseline_with(
+            likelihood="gaussian",
+            nuisance=1,
             null_deviance=max(float(triangle.norms[-1]) ** 2, triangle.residual_floor),
             variance=self._full_variance() if self.variance is None else self.variance,
             loglik_constant=triangle.log_weight_sum / 2,
-            convention=self.convention,
         )
-
-    def take(self, rows: np.ndarray | slice) -> Self:
-        sample = self.rows("Resampling").take(rows)
-        return replace(self, sample=sample, triangle=Triangle.of(sample))
 
     def compact(self) -> Self:
         """The problem without its rows."""
@@ -61,8 +43,6 @@ class LinearProblem(Problem):
         return rss, rank + self.triangle.intercept
 
     def estimate(self, subset: Subset, firth: bool = False) -> Estimate:
-        if firth:
-            raise InputError("`firth` has no meaning for the gaussian family. Leave it out.")
         triangle, columns = self.triangle, self.terms.columns(subset)
         kept, coefficients, root, rss = triangle.solve(columns)
         columns = columns[kept]
@@ -74,15 +54,16 @@ class LinearProblem(Problem):
             root, slopes_root = np.zeros((len(coefficients), len(coefficients))), root
             root[0, 0], root[0, 1:] = triangle.weight_sum**-0.5, rounding @ slopes_root
             root[1:, 1:] = slopes_root
-        residual_df = triangle.n - len(coefficients)
+        residual_df = self.baseline.residual_df(len(coefficients))
         return Estimate(
             columns=columns,
             intercept=triangle.intercept,
             centre=triangle.means[columns],
             centred_coefficients=coefficients,
-            centred_root=root,
+            information_root=root,
             deviance=max(rss, triangle.residual_floor),
             dispersion=rss / residual_df if residual_df > 0 else math.nan,
+            df=residual_df,
         )
 
     def deviances(self, eta: np.ndarray, sample: Sample) -> np.ndarray:

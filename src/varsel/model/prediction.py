@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from varsel.distributions import critical_value
 from varsel.errors import InputError, unknown
-from varsel.model.distributions import critical_value
 
 if TYPE_CHECKING:
     from varsel.model.fit import Fit

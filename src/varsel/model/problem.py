@@ -1,27 +1,27 @@
-"""What a search sees: candidate terms, and a way to fit any subset of them."""
+"""All that a search or a check of its choice knows about a model."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from varsel.criteria import Baseline
 from varsel.errors import InputError
+from varsel.estimate import Estimate
 from varsel.families import GAUSSIAN, Family
-from varsel.linalg import Triangle
-from varsel.model.estimate import Estimate
+from varsel.linalg import ScaleError, Triangle
 from varsel.sample import Sample
 from varsel.terms import Subset, Terms
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Problem(ABC):
-    """A selection problem. It never changes, and it pickles."""
+    """Candidate terms, and a way to fit any subset of them. It never changes, and it pickles."""
 
     terms: Terms
     triangle: Triangle
-    """It decides rank for every family. For the Gaussian it is all that a search needs."""
+    """The triangle of the design, which decides rank for every kind of model."""
     sample: Sample | None = None
     """None when the rows were streamed, or have been let go."""
     family: Family = GAUSSIAN
@@ -30,43 +30,89 @@ class Problem(ABC):
     variance: float | None = None
     """The user's value for Cp's s² or quasi-AIC's ĉ, in place of the full model's."""
 
-    @property
-    @abstractmethod
-    def n(self) -> int:
-        """The number of rows."""
+    # A new kind of model writes these four.
 
     @property
     @abstractmethod
     def baseline(self) -> Baseline:
-        """What criteria need besides a model."""
-
-    @abstractmethod
-    def take(self, rows: np.ndarray | slice) -> Self:
-        """The same problem on these rows, which may repeat."""
+        """What criteria need besides a model. `baseline_with` fills in the common part."""
 
     @abstractmethod
     def score(self, subset: Subset) -> tuple[float, int]:
-        """A model's deviance, and its rank with the intercept."""
+        """A model's deviance, which no further term may raise, and its rank with the intercept."""
 
     @abstractmethod
     def estimate(self, subset: Subset, firth: bool = False) -> Estimate:
-        """A model's coefficients, by maximum likelihood or by Firth's method."""
+        """A model's coefficients. `firth` is true only where `has_firth` is."""
 
     @abstractmethod
     def deviances(self, eta: np.ndarray, sample: Sample) -> np.ndarray:
         """Each row's weighted share of the deviance, at a linear predictor with its offset."""
 
-    @abstractmethod
+    # It may override the rest.
+
+    @classmethod
+    def of(cls, sample: Sample, terms: Terms, **settings: Any) -> Self:
+        """`settings` are the other fields, such as `family` and `forced`."""
+        try:
+            return cls(terms=terms, sample=sample, triangle=Triangle.of(sample), **settings)
+        except ScaleError as error:
+            raise ScaleError(*error.args, *terms.column_names) from None
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What `of` needs to pose the same problem on other rows."""
+        names = ("family", "forced", "convention", "variance")
+        return {name: vars(self)[name] for name in names}
+
+    @property
+    def n(self) -> int:
+        """The number of rows."""
+        return self.triangle.n
+
+    @property
+    def has_firth(self) -> bool:
+        """Whether `estimate` can use Firth's method."""
+        return False
+
+    @property
+    def everything(self) -> Subset | None:
+        """All the terms, unless they would leave no residual degrees of freedom."""
+        return None if self.baseline.wide else tuple(range(len(self.terms)))
+
+    def take(self, rows: np.ndarray | slice) -> Self:
+        """The same problem on these rows, which may repeat."""
+        return self.of(self.rows("Resampling").take(rows), self.terms, **self.settings)
+
+    def split(self, train: np.ndarray, test: np.ndarray) -> tuple[Self, Sample]:
+        """The problem on some rows, and other rows to judge its models on."""
+        return self.take(train), self.rows("Validation").take(test)
+
+    def deviance_of(self, estimate: Estimate, sample: Sample) -> float:
+        """The deviance of a fitted model on other rows."""
+        return float(self.deviances(estimate.at(sample), sample).sum())
+
     def working(self, eta: np.ndarray, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
         """Each row's working weight and Pearson residual, at a linear predictor with its offset."""
+        raise InputError(f"A {self.family.name} model has no residuals or leverages of this kind.")
 
     def reliable(self, subset: Subset) -> bool:
         """Whether a model's likelihood has a maximum, and its fit reaches it."""
         return True
 
-    def deviance_of(self, estimate: Estimate, sample: Sample) -> float:
-        """The deviance of a fitted model on other rows."""
-        return float(self.deviances(estimate.at(sample), sample).sum())
+    def baseline_with(self, **facts: Any) -> Baseline:
+        """A baseline of these facts, with those that every kind of model finds in the same way."""
+        common: dict[str, Any] = {
+            "n": self.n,
+            "intercept": self.triangle.intercept,
+            "columns": len(self.terms.spare) - int(np.count_nonzero(self.terms.spare)),
+            "candidates": len(self.terms) - len(self.forced),
+            "family": self.family.name,
+            "likelihood": "scaled",
+            "nuisance": 0,
+            "convention": self.convention,
+        }
+        return Baseline(**common | facts)
 
     def rows(self, purpose: str) -> Sample:
         """The sample, for a purpose that cannot do without it."""
@@ -76,3 +122,12 @@ class Problem(ABC):
                 "Use `stream=False` to load them."
             )
         return self.sample
+
+
+def make_problem(
+    rows: Sample | Triangle, terms: Terms, family: Family = GAUSSIAN, **settings: Any
+) -> Problem:
+    """The problem of a family, on rows in memory or on the triangle of streamed ones."""
+    if isinstance(rows, Triangle):
+        return family.problem_class()(triangle=rows, terms=terms, family=family, **settings)
+    return family.problem_class().of(rows, terms, family=family, **settings)

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from varsel.errors import InputError
+from varsel.estimate import FIRTH
 from varsel.families import Family
-from varsel.model.estimate import FIRTH
 from varsel.model.training import require_rows
 from varsel.terms import INTERCEPT
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,8 +14,8 @@ import numpy as np
 from varsel.criteria import Baseline
 from varsel.data.recipe import Recipe
 from varsel.errors import InputError
+from varsel.estimate import Estimate
 from varsel.families import resolve_family
-from varsel.model.estimate import Estimate
 from varsel.model.stored import Stored
 from varsel.output import PathLike, write_text
 from varsel.show.json import plain
@@ -38,6 +38,7 @@ def save(
     del baseline["family"], baseline["intercept"]
     estimate = vars(fit.estimate) | {"standardisers": fit.standardisers}
     del estimate["intercept"]
+    estimate["centred_root"] = estimate.pop("information_root")
     names = fit.column_names([-1] * fit.estimate.intercept + fit.estimate.columns.tolist())
     document = {
         "format": FORMAT,
@@ -99,6 +100,8 @@ def _fit(document: Stored) -> dict[str, Any]:
         sources[column] = parts
     baseline = _baseline(document["baseline"], family.name, recipe.intercept)
     document["baseline"]["n"].require(baseline.n >= max(estimate.rank, 1), "cover the coefficients")
+    if family.has_dispersion:
+        estimate = replace(estimate, df=baseline.residual_df(estimate.rank))
     return {
         "recipe": recipe,
         "family": family,
@@ -119,7 +122,7 @@ def _estimate(part: Stored, intercept: bool, width: int) -> Estimate:
         intercept=intercept,
         centre=part["centre"].array(len(columns)),
         centred_coefficients=part["centred_coefficients"].array(rank),
-        centred_root=part["centred_root"].array(rank, rank),
+        information_root=part["centred_root"].array(rank, rank),
         deviance=part["deviance"].size(),
         dispersion=math.nan if dispersion is None else dispersion,
         statistics={key: math.nan if value is None else value for key, value in statistics.items()},
@@ -139,4 +142,6 @@ def _baseline(part: Stored, family: str, intercept: bool) -> Baseline:
         "convention": part["convention"].text(),
     }
     with part.blamed():
+        if family != "gaussian":
+            values |= {"likelihood": "scaled", "discrete": family != "gamma"}
         return Baseline(**values, family=family, intercept=intercept)

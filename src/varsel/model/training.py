@@ -11,7 +11,7 @@ import numpy as np
 from varsel.errors import InputError
 
 if TYPE_CHECKING:
-    from varsel.model.estimate import Estimate
+    from varsel.estimate import Estimate
     from varsel.model.problem import Problem
     from varsel.sample import Sample
 

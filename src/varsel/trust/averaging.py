@@ -13,8 +13,8 @@ from scipy.special import logsumexp, softmax
 
 from varsel.criteria import Criterion, resolve
 from varsel.errors import InputError
+from varsel.estimate import Estimate
 from varsel.families import Family
-from varsel.model.estimate import Estimate
 from varsel.model.problem import Problem
 from varsel.search.outcome import Outcome, Scored, Search
 from varsel.show.blocks import Heading, Sentence

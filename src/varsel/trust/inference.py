@@ -11,9 +11,9 @@ import pandas as pd
 
 from varsel.checks import check_share
 from varsel.errors import InputError, unknown
+from varsel.estimate import Estimate
 from varsel.folds import hold_out
 from varsel.linalg import Triangle
-from varsel.model.estimate import Estimate
 from varsel.model.fit import Fit
 from varsel.model.problem import Problem
 from varsel.search.outcome import Outcome

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from varsel.errors import InputError
-from varsel.model.estimate import Estimate
+from varsel.estimate import Estimate
 from varsel.model.problem import Problem
 from varsel.search.outcome import Outcome
 from varsel.show.blocks import Heading, Sentence, Table

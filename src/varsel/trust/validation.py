@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from varsel.errors import InputError
+from varsel.estimate import Estimate
 from varsel.folds import Split, k_fold, time_ordered
-from varsel.model.estimate import Estimate
 from varsel.model.linear import LinearProblem
 from varsel.model.problem import Problem
 from varsel.sample import Sample

@@ -1,18 +1,19 @@
 """The selection problem of a generalised linear model."""
 
+import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
 from varsel.criteria import Baseline
 from varsel.errors import InputError
-from varsel.families import Family
+from varsel.estimate import FIRTH, Estimate
 from varsel.linalg import Triangle, qr_upper
-from varsel.model.estimate import FIRTH, Estimate
 from varsel.model.glm import nuisance, separation
 from varsel.model.glm.arrays import Data, column_scales
+from varsel.model.glm.family import Generalised
 from varsel.model.glm.firth import penalise
 from varsel.model.glm.losses import evaluate, information, least_loss
 from varsel.model.glm.solver import Fitted, solve
@@ -26,23 +27,21 @@ class GeneralisedProblem(Problem):
     """Maximum likelihood. `family` holds the dispersion or theta that all models share."""
 
     sample: Sample = field()
-    asked: Family
+    family: Generalised = field()
+    asked: Generalised
     """The family as the user gave it. What it leaves out is estimated again on other rows."""
     data: Data
 
     @classmethod
-    def of(cls, sample: Sample, terms: Terms, *, family: Family, **settings: Any) -> Self:
+    def of(cls, sample: Sample, terms: Terms, **settings: Any) -> Self:
+        family = settings.pop("family")
         _check(sample, family)
         weights = _weights(sample)
         triangle = Triangle.of(replace(sample, weights=None))
         data = Data.of(sample, weights, triangle, terms)
         asked, family = family, nuisance.completed(data, family)
         settings |= {"asked": asked, "triangle": triangle, "data": data.under(family)}
-        return cls(terms=terms, sample=sample, family=family, **settings)
-
-    @property
-    def n(self) -> int:
-        return len(self.sample)
+        return cls(terms=terms, sample=sample, family=cast(Generalised, family), **settings)
 
     @property
     def weights(self) -> np.ndarray:
@@ -66,28 +65,37 @@ class GeneralisedProblem(Problem):
 
     @cached_property
     def baseline(self) -> Baseline:
-        sample, ones = self.sample, np.ones(self.n)
+        sample, family, ones = self.sample, self.family, np.ones(self.n)
         weights = ones if sample.weights is None else sample.weights
         trials = ones if sample.trials is None else sample.trials
-        columns = int(np.count_nonzero(~self.terms.spare))
-        variance = self.variance
-        if variance is None and columns + sample.intercept < self.n:
-            variance = max(nuisance.dispersion(self.data, self.family, self.full), 1e-12)
-        return Baseline(
-            n=self.n,
-            intercept=sample.intercept,
-            columns=columns,
+        base = self.baseline_with(
             null_deviance=self.null.deviance,
-            variance=variance,
-            loglik_constant=float(self.family.saturated(sample.y, weights, trials)),
-            dispersion=self.family.dispersion or 1.0,
-            family=self.family.name,
-            convention=self.convention,
+            loglik_constant=float(family.saturated(sample.y, weights, trials)),
+            dispersion=1.0 if family.counts else family.dispersion or 1.0,
+            discrete=not family.has_dispersion,
+            counts=family.counts,
+            nuisance=int(not family.counts),
+            # R counts the rows, so that grouping the same trials changes its choice.
+            events=None if self.convention in ("r", "step") else float(trials.sum()),
         )
+        variance = self.variance or (family.dispersion if family.counts else None)
+        if variance is not None or base.wide:
+            return replace(base, variance=variance, quasi=family.counts and (variance or 1) != 1)
+        variance = max(nuisance.dispersion(self.data, family, self.full), 1e-12)
+        # Counts are overdispersed beyond three standard deviations of χ²/df, if that matters.
+        chance = 3 * (2 / base.residual_df(self.full.rank)) ** 0.5
+        excessive = self._may_be_overdispersed and variance > 1 + max(chance, 0.2)
+        return replace(base, variance=variance, quasi=bool(family.quasi or excessive))
 
-    def take(self, rows: np.ndarray | slice) -> Self:
-        settings = {"forced": self.forced, "convention": self.convention, "variance": self.variance}
-        return self.of(self.sample.take(rows), self.terms, family=self.asked, **settings)
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Counts that are overdispersed on all the rows count as such on any part of them."""
+        quasi = self.baseline.quasi
+        return super().settings | {"family": replace(self.asked, quasi=quasi)}
+
+    @property
+    def has_firth(self) -> bool:
+        return not self.family.has_dispersion
 
     def solve(self, subset: Subset) -> Fitted:
         return solve(self.data, subset, self.null.coefficients)
@@ -105,7 +113,7 @@ class GeneralisedProblem(Problem):
 
     def estimate(self, subset: Subset, firth: bool = False) -> Estimate:
         data, family, fitted = self.data, self.family, self.solve(subset)
-        if firth and family.has_dispersion:
+        if firth and not self.has_firth:
             raise InputError(f"`firth` is for yes/no responses and counts, not {family.name}.")
         notes = []
         if firth and fitted.rank:
@@ -114,17 +122,19 @@ class GeneralisedProblem(Problem):
         columns = fitted.columns[data.intercept :]
         scales = np.append(column_scales(self.triangle), 1.0)[fitted.columns]
         dispersion = nuisance.dispersion(data, family, fitted)
+        estimated = (family.has_dispersion or self.baseline.quasi) and not self.asked.dispersion
         return Estimate(
             columns=columns,
             intercept=data.intercept,
             centre=self.triangle.means[columns],
             centred_coefficients=fitted.coefficients[fitted.columns] * scales,
-            centred_root=self._root(fitted) * scales[:, None],
+            information_root=self._root(fitted) * scales[:, None],
             deviance=fitted.deviance,
-            dispersion=(self.asked.dispersion or dispersion) if family.has_dispersion else 1.0,
+            dispersion=dispersion if estimated else self.asked.dispersion or 1.0,
+            df=self.baseline.residual_df(fitted.rank) if estimated else math.inf,
             statistics=self._statistics(fitted, dispersion),
             trouble=None if firth and fitted.converged else self.trouble(fitted),
-            notes=tuple(filter(None, notes + self._notes(fitted, dispersion))),
+            notes=tuple(filter(None, notes + self._notes())),
         )
 
     def deviances(self, eta: np.ndarray, sample: Sample) -> np.ndarray:
@@ -177,16 +187,13 @@ class GeneralisedProblem(Problem):
         y = self.data.y
         return self.family.name == "poisson" or (self.family.binary and (y * (1 - y)).any())
 
-    def _notes(self, fitted: Fitted, dispersion: float) -> list[str]:
-        family, notes = self.family, []
-        # Three standard deviations of χ²/df, and enough to matter.
-        chance = 3 * (2 / max(self.n - fitted.rank, 1)) ** 0.5
-        if self._may_be_overdispersed and dispersion > 1 + max(chance, 0.2):
-            other = "" if family.binary else ', or `family="negative_binomial"`'
+    def _notes(self) -> list[str]:
+        family, baseline, notes = self.family, self.baseline, []
+        if baseline.quasi and not (family.quasi or family.dispersion):
             notes.append(
-                f"The counts are overdispersed: they vary {dispersion:.3g} times as much as the "
-                f"{family.name} family allows. Standard errors are too small, and AIC and BIC keep "
-                f'too many terms. Use `criterion="qaic"`{other}.'
+                f"The counts are overdispersed: they vary {baseline.variance:.3g} times as much as "
+                f"the {family.name} family allows. The tests and intervals allow for that, by "
+                "quasi-likelihood. `dispersion=1` gives the textbook model."
             )
         if family.theta == nuisance.LARGEST_THETA:
             notes.append("The counts are not overdispersed, so this is in effect a Poisson model.")
@@ -203,7 +210,7 @@ def _weights(sample: Sample) -> np.ndarray:
     return weights if sample.trials is None else weights * sample.trials
 
 
-def _check(sample: Sample, family: Family) -> None:
+def _check(sample: Sample, family: Generalised) -> None:
     y = sample.y
     outside, allowed = family.outside(y)
     if outside.any():
