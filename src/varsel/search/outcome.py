@@ -1,14 +1,17 @@
 """What every search takes and gives."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from varsel.criteria import Criterion
 from varsel.estimate import Estimate
 from varsel.model.problem import Problem
+from varsel.options import among
+from varsel.options.search import SearchOptions
 from varsel.terms import Subset
 
 Columns = dict[str, list[Any]]
@@ -80,5 +83,13 @@ class Outcome:
     optimal: bool = False
 
 
-Search = Callable[[Problem], Outcome]
-"""A frozen, picklable record of options, which resampling may call many times at once."""
+@dataclass(frozen=True)
+class Search(SearchOptions, ABC):
+    """A search with its options. It pickles, and resampling may run it many times at once."""
+
+    @abstractmethod
+    def __call__(self, problem: Problem) -> Outcome: ...
+
+    def adjusted(self, **options: Any) -> Self:
+        """The same search with those of these options that it declares."""
+        return replace(self, **among(type(self), options))
