@@ -4,10 +4,12 @@ from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 import pytest
 from likelihood_problems import KINDS, problem_of, random_problem
 from numpy.testing import assert_allclose
 
+from varsel import ModelSpace
 from varsel.criteria import resolve
 from varsel.search.exact import BestSubset
 from varsel.search.exact.driver import Run
@@ -71,14 +73,14 @@ def test_every_open_node_bounds_all_of_its_models(kind, by_size, monkeypatch):
         held = np.array([np.isin(range(8), subset) for subset, _, _ in models])
         deviances = np.array([deviance for _, deviance, _ in models])
         sizes = np.array([len(subset) if by_size else rank for subset, _, rank in models])
-        board = BestSubset("aic", by_size=by_size, top=12)._board(problem)
+        incumbents = BestSubset("aic", by_size=by_size, top=12)._incumbents(problem)
         for subset, _, _ in models:
-            board.consider(subset)
-        tree = LikelihoodTree(problem, board.rules)
-        waiting = [Task(np.isin(range(8), problem.forced).astype("i1"), 0 * board.limits)]
+            incumbents.consider(subset)
+        tree = LikelihoodTree(problem, incumbents.rules)
+        waiting = [Task(np.isin(range(8), problem.forced).astype("i1"), 0 * incumbents.limits)]
         monkeypatch.setattr("varsel.search.exact.likelihood.tree.EFFORT", 1.0)
         while waiting:
-            for branch in tree.advance(waiting.pop(), board)[0]:
+            for branch in tree.advance(waiting.pop(), incumbents)[0]:
                 for task in branch.tasks():
                     inside = ((task.state == FREE) | (held == (task.state > 0))).all(axis=1)
                     inside &= np.isfinite(task.bounds[sizes])
@@ -149,8 +151,29 @@ def test_the_quadratic_model_finds_the_true_terms(n):
     rng = np.random.default_rng(0)
     x = rng.normal(size=(n, 80))
     problem = problem_of(x, rng.poisson(np.exp(1 + x[:, [5, 40, 77]].sum(axis=1) / 2)), "poisson")
-    board = BestSubset("ebic")._board(problem)
-    tree = pickle.loads(pickle.dumps(LikelihoodTree(problem, board.rules)))
-    for task in tree.shortcuts(board):
-        Run(tree, board, [task]).work(np.inf)
-    assert board.best().subset == (5, 40, 77)
+    incumbents = BestSubset("ebic")._incumbents(problem)
+    tree = pickle.loads(pickle.dumps(LikelihoodTree(problem, incumbents.rules)))
+    for task in tree.shortcuts(incumbents):
+        Run(tree, incumbents, [task]).work(np.inf)
+    assert incumbents.best().subset == (5, 40, 77)
+
+
+@pytest.mark.parametrize("seed", [13, 43, 44, 54, 83, 116])
+def test_separation_through_nearly_equal_columns(seed):
+    """Huge coefficients cancel here, and a fit must not follow their rounding errors."""
+    rng = np.random.RandomState(seed)
+    n, link = rng.choice([12, 16, 30]), ["cloglog", "logit", "probit"][seed % 3]
+    x = rng.normal(size=n)
+    frame = pd.DataFrame({"x": x, "twin": x + 10.0 ** -rng.randint(2, 6) * rng.normal(size=n)})
+    frame["g"] = rng.permutation(["a"] * 3 + ["b"] * (n - 3))
+    frame["h"] = rng.permutation([*"abc", *rng.choice([*"bd"], n - 3)])
+    frame["o"], frame["m"] = rng.normal(size=n) / 3, rng.randint(2, 40, n)
+    frame["y"] = rng.binomial(frame.m, (frame.g == "b") / (1 + np.exp(2 + 2 * x)))
+    options = {"link": link, "trials": "m", "offset": "o", "hierarchy": False}
+    formula = "y ~ x + twin + g + h + x:g + twin:g"
+    problem = ModelSpace(formula, frame, family="binomial", **options).problem
+    models = every_model(problem)
+    for subset, deviance, _ in models:
+        at_coefficients = problem.deviance_of(problem.estimate(subset), problem.sample)
+        assert at_coefficients == pytest.approx(deviance, abs=1e-6)
+    assert_top_models(problem, models, "aic", 20)

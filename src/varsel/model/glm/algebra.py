@@ -40,6 +40,16 @@ def include(data: Data, work: Work, rank: int, term: int) -> int:
 
 
 @step
+def assemble(data: Data, work: Work, subset: np.ndarray, without: int) -> int:
+    """Start the model of these terms, leaving out the term `without`. Returns its rank."""
+    rank = begin(data, work)
+    for term in subset:
+        if term != without:
+            rank = include(data, work, rank, term)
+    return rank
+
+
+@step
 def _extends_basis(data: Data, work: Work, rank: int, column: int) -> bool:
     """Whether a column keeps every column further than `RANK_TOLERANCE` from the others."""
     basis, slopes = view(work.basis), view(work.slopes)
@@ -135,13 +145,17 @@ def cross_products(
 
 
 @step
-def descent(work: Work, rank: int, gradient: Any, target: Any) -> float:
-    """Subtract the inverse Hessian times `gradient` from `target`. Returns the quadratic form."""
+def descent(work: Work, rank: int, gradient: Any, target: Any, error: float) -> float:
+    """Subtract the inverse Hessian times `gradient` from `target`. Returns the quadratic form.
+
+    A direction is left out if a rounding `error` in the gradient could explain all of its slope.
+    """
     root, form = view(work.root), 0.0
     for a in range(rank):
         along = dot(root[a], gradient, a + 1)
-        add(target, -along, root[a], a + 1)
-        form += along * along
+        if not error or not along * along < error * error * dot(root[a], root[a], a + 1):
+            add(target, -along, root[a], a + 1)
+            form += along * along
     return form
 
 
@@ -153,7 +167,7 @@ def factorise(data: Data, work: Work, first: int, rank: int) -> None:
         row, products = view(work.root)[a], view(work.hessian)[a]
         clear(row, len(work.step))
         row[a] = 1.0
-        pivot = products[a] - descent(work, a, products, row)
+        pivot = products[a] - descent(work, a, products, row, 0.0)
         if not pivot > _CANCELLATION * dot(row, row, a + 1) * max(products[a], work.hessian[0, 0]):
             pivot = _refine(data, work, a)
         scale = 1 / np.sqrt(pivot)
@@ -178,6 +192,6 @@ def _refine(data: Data, work: Work, a: int) -> float:
             residual[i] *= curvature[i]
         correlate(data, work, 0, a, residual, products)
         pivot = total(squares)
-        if descent(work, a, products, row) < 1e-12 * pivot:
+        if descent(work, a, products, row, 0.0) < 1e-12 * pivot:
             break
     return pivot

@@ -1,22 +1,80 @@
-"""Kernels that look at every model one move away from a fitted one, and fit none of them."""
+"""What a move from a fitted model would do: a prediction, and a proof of most of it."""
+
+from typing import Any
 
 import numpy as np
 
 from varsel.compiled import kernel, step
-from varsel.compiled.lanes import view
-from varsel.model.glm.algebra import begin, combine, correlate, descent, factorise, include
+from varsel.compiled.lanes import LANES, blocks, spread, view
+from varsel.compiled.vectors import add, clear, dot
+from varsel.model.glm.algebra import assemble, combine, correlate, descent, factorise, include
 from varsel.model.glm.arrays import Data, Work
-from varsel.model.glm.drops import place, predict_drop, prove_drop, replaceable
-from varsel.model.glm.newton import aim, least_change
+from varsel.model.glm.newton import aim, least_change, strain
+
+_SAFE_STRAIN = 0.9
 
 
 @step
-def _assemble(data: Data, work: Work, subset: np.ndarray, without: int) -> int:
-    rank = begin(data, work)
-    for term in subset:
-        if term != without:
-            rank = include(data, work, rank, term)
-    return rank
+def place(data: Data, work: Work, rank: int, term: int) -> tuple[int, int]:
+    """The range of a term's columns among the model's, which must be in ascending order."""
+    first = last = int(data.intercept)
+    for a in range(first, rank):
+        first += work.columns[a] < data.starts[term]
+        last += work.columns[a] < data.starts[term + 1]
+    return first, last
+
+
+@step
+def replaceable(work: Work, first: int, last: int) -> bool:
+    """Whether a redundant column might step in, so that a drop would lose less than these."""
+    leaned_on = False
+    for a in range(first, last):
+        leaned_on |= work.leaned_on[a]
+    return leaned_on
+
+
+@step
+def predict_drop(work: Work, rank: int, first: int, last: int, change: Any) -> float:
+    """Wald's statistic for these columns, after the Newton step.
+
+    `change` becomes the further step of the coefficients that takes theirs to zero.
+    """
+    whitened, axes = view(work.spare)[1], view(work.axes)
+    clear(whitened, rank)
+    for j in range(first, last):
+        axis = axes[j - first]
+        clear(axis, rank)
+        for a in range(j, rank):
+            axis[a] = work.root[a, j]
+        rest = work.coefficients[work.columns[j]] + work.step[j] + dot(axis, whitened, rank)
+        for _ in range(2):  # One pass is too rough when a factor's reference level separates.
+            for i in range(j - first):
+                add(axis, -dot(axis, axes[i], rank) / dot(axes[i], axes[i], rank), axes[i], rank)
+        add(whitened, -rest / dot(axis, axis, rank), axis, rank)
+    clear(change, rank)
+    for a in range(first, rank):
+        add(change, whitened[a], view(work.root)[a], a + 1)
+    return dot(whitened, whitened, rank)
+
+
+@step
+def safe_share(work: Work, strains: Any) -> float:
+    """How much of a move keeps the dual solution feasible, given the worst strain in each lane."""
+    lanes, worst = view(work.spare)[2], _SAFE_STRAIN
+    for j in blocks(LANES):
+        lanes[j] = strains
+    for lane in range(LANES):
+        worst = max(worst, lanes[lane])
+    return _SAFE_STRAIN / worst
+
+
+@step
+def prove_drop(work: Work, further: Any) -> float:
+    """A lower bound on the rise in deviance from the point, for the drop that is this move."""
+    worst = spread(0.0)
+    for i in blocks(len(work.move)):
+        worst = max(worst, strain(work, view(work.move)[i] + further[i], i))
+    return least_change(work, further, safe_share(work, worst))
 
 
 @kernel
@@ -48,13 +106,13 @@ def screen(
         changes[term] = least_change(work, view(work.move), 0.0)
     for term in subset:
         if ranks[term] < 0:
-            ranks[term] = _assemble(data, work, subset, term)
+            ranks[term] = assemble(data, work, subset, term)
 
 
 @kernel
 def explained(data: Data, work: Work, subset: np.ndarray, values: np.ndarray) -> float:
     """v' X (X' W X)⁻¹ X' v for these terms' columns, with the point's curvatures as W."""
-    rank = _assemble(data, work, subset, -1)
+    rank = assemble(data, work, subset, -1)
     factorise(data, work, 0, rank)
     correlate(data, work, 0, rank, view(values), view(work.gradient))
-    return descent(work, rank, view(work.gradient), view(work.step))
+    return descent(work, rank, view(work.gradient), view(work.step), 0.0)

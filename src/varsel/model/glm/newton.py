@@ -9,8 +9,8 @@ import numpy as np
 
 from varsel.compiled import kernel, step
 from varsel.compiled.lanes import anywhere, blocks, spread, total, view
-from varsel.compiled.vectors import clear
-from varsel.model.glm.algebra import begin, combine, correlate, descent, factorise, include
+from varsel.compiled.vectors import clear, dot
+from varsel.model.glm.algebra import assemble, combine, correlate, descent, factorise
 from varsel.model.glm.arrays import Data, Work
 from varsel.model.glm.losses import CURVATURE, DOWN, ETA, LOSS, SLOPE, UP, fill_point
 
@@ -26,11 +26,13 @@ _FAINT_RATE = 0.01
 _ROUNDING = 1e-4
 """The share of a bound that is given up to cover the error of the worst-conditioned solve."""
 
+_EPSILON = 1e-15
+
 _PERFECT = 1e-10
 """A deviance below this is zero."""
 
-_NOTHING, _STALLED, _HEADWAY = 1e-21, 1e-10, 1e-5
-"""Shares of the deviance: a gain that is nothing, one that rounding explains, and a real one."""
+_NOTHING, _STALLED, _BLURRED, _HEADWAY = 1e-21, 1e-10, 1e-7, 1e-5
+"""Shares of the deviance: a gain that is nothing, two that rounding may explain, and a real one."""
 
 
 @step
@@ -80,7 +82,9 @@ def aim(data: Data, work: Work, first: int, rank: int) -> float:
     factorise(data, work, first, rank)
     correlate(data, work, first, rank, view(work.point)[SLOPE], view(work.gradient))
     clear(view(work.step), rank)
-    gain = descent(work, rank, view(work.gradient), view(work.step))
+    slopes = view(work.point)[SLOPE]
+    error = _EPSILON * np.sqrt(dot(slopes, slopes, len(data.y)))
+    gain = descent(work, rank, view(work.gradient), view(work.step), error)
     combine(data, work, rank, view(work.step), view(work.move))
     return gain
 
@@ -117,6 +121,21 @@ def least_change(work: Work, further: Any, share: float) -> float:
 
 
 @step
+def _blur(data: Data, work: Work, rank: int) -> float:
+    """How much of the Newton step's effect on the deviance could be rounding error.
+
+    Huge coefficients that cancel leave errors in the move. A fit that followed those would leave
+    the model, and report a deviance that no coefficients have.
+    """
+    coefficients = slopes = 0.0
+    for a in range(rank):
+        coefficients += abs(work.step[a])
+    for i in range(len(data.y)):
+        slopes += abs(work.point[SLOPE, i])
+    return _EPSILON * coefficients * slopes
+
+
+@step
 def _go(data: Data, work: Work, length: float) -> float:
     """Move this far from the linear predictor in the first spare row, and return the deviance."""
     for i in blocks(len(data.y)):
@@ -125,20 +144,20 @@ def _go(data: Data, work: Work, length: float) -> float:
 
 
 @step
-def _advance(data: Data, work: Work, rank: int, deviance: float, gain: float) -> float:
+def _advance(data: Data, work: Work, rank: int, deviance: float, gain: float, blur: float) -> float:
     """Take as much of the Newton step as pays. Returns the new deviance."""
     for i in blocks(len(data.y)):
         view(work.spare_rows)[0][i] = view(work.point)[ETA][i]
     noise = _FAINT * deviance + data.noise
     length, reached = 1.0, _go(data, work, 1.0)
-    while length and not reached <= deviance - 0.1 * length * gain + noise:
+    while length and not reached <= deviance - length * (0.1 * gain - blur) + noise:
         length = length / 2 if length > 1e-24 else 0.0
         reached = _go(data, work, length)
     # A fall well beyond the predicted one is a loss flattening out, as under separation.
-    if length == 1 and deviance - reached > 1.25 * gain + noise:
+    if length == 1 and deviance - reached > 1.25 * gain + noise + blur:
         while True:
             further = _go(data, work, 2 * length)
-            if not further < reached - noise:
+            if not further < reached - noise - length * blur:
                 break
             length, reached = 2 * length, further
         reached = _go(data, work, length)
@@ -166,16 +185,19 @@ def descend(
     lower, before = 0.0, np.inf
     for iteration in range(ITERATIONS + 1):
         gain, scale = aim(data, work, 0, rank), deviance + 0.01
-        if gain <= _NOTHING * scale or 0.9 * before < gain <= _STALLED * scale:
+        blur = _blur(data, work, rank)
+        stalled = 0.9 * before < gain <= _STALLED * scale or gain <= blur <= _BLURRED * scale
+        if gain <= _NOTHING * scale or stalled:
             deviance = deviance if deviance > _PERFECT + data.noise else 0.0
-            return deviance, deviance * (1 - _STALLED) - data.noise, CONVERGED
-        lower = max(lower, deviance + least_change(work, view(work.move), 0.0) - data.noise)
+            return deviance, deviance * (1 - _STALLED) - data.noise - blur, CONVERGED
+        change = least_change(work, view(work.move), 0.0)
+        lower = max(lower, deviance + change - data.noise - blur)
         if lower > min(cutoff, max(wanted, deviance - gap)):
             return deviance, lower, BOUNDED
         if iteration == ITERATIONS or not gain < np.inf:
             break
         previous, before = deviance, gain
-        deviance = _advance(data, work, rank, deviance, gain)
+        deviance = _advance(data, work, rank, deviance, gain, blur)
         if iteration >= patience and previous - deviance > _HEADWAY * scale:
             return deviance, lower, PAUSED
     return deviance, lower, FAILED
@@ -187,9 +209,7 @@ def fit(data: Data, work: Work, subset: np.ndarray, ceiling: float) -> tuple[flo
 
     Returns the deviance, the rank, and whether the fit converged.
     """
-    rank = begin(data, work)
-    for term in subset:
-        rank = include(data, work, rank, term)
+    rank = assemble(data, work, subset, -1)
     deviance = start(data, work, rank, ceiling)
     deviance, _, end = descend(data, work, rank, deviance, (np.inf, np.inf, 0.0), ITERATIONS)
     return deviance, rank, end == CONVERGED

@@ -9,6 +9,7 @@ from varsel.model.glm.arrays import Work, zeros
 from varsel.model.glm.losses import CURVATURE, evaluate, information
 from varsel.model.glm.neighbours import explained, screen
 from varsel.model.glm.solver import Fitted, solve
+from varsel.sample import Sample
 from varsel.search.stepwise.scorer import Trials
 from varsel.terms import Subset
 
@@ -49,6 +50,9 @@ class LikelihoodScorer:
 
     def move(self, term: int) -> None:
         self._arrive(self._toggled(term), self._neighbours.get(term, self._fitted))
+
+    def deviance_on(self, sample: Sample) -> float:
+        return self.problem.deviance_on(self._subset, sample)
 
     def _arrive(self, subset: Subset, near: Fitted) -> None:
         needed = int(self._widths[list(subset)].sum() + self._widths.max(initial=0))

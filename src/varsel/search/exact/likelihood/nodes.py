@@ -6,7 +6,13 @@ import numpy as np
 
 from varsel.compiled import step
 
-STATUS = np.dtype(
+
+def record(fields: list[tuple[str, type]]) -> np.dtype:
+    """A dtype whose fields are attributes in Python, as they are in compiled code."""
+    return np.dtype((np.record, fields))
+
+
+STATUS = record(
     [
         ("height", np.int64),  # of the stack
         ("nodes", np.int64),
@@ -17,18 +23,18 @@ STATUS = np.dtype(
         ("low", np.int64),  # the range of its live sizes
         ("high", np.int64),
         # Its model with all the free terms:
-        ("size", np.int64),
+        ("full_size", np.int64),
         ("rank", np.int64),
         ("deviance", np.float64),
         ("lower", np.float64),
         ("converged", np.bool_),
-        ("found", np.bool_),  # whether it might join the board
+        ("found", np.bool_),  # whether it might join the incumbents
     ]
 )
 
 
-class Nodes(NamedTuple):
-    """A row for each node."""
+class NodeStack(NamedTuple):
+    """The open nodes, one to a row, with the next one last."""
 
     states: np.ndarray
     bounds: np.ndarray
@@ -37,16 +43,18 @@ class Nodes(NamedTuple):
     """Where its fit starts."""
 
 
-class Node(NamedTuple):
+class CurrentNode(NamedTuple):
     """The node in hand. Its coefficients are in `Work`."""
 
     state: np.ndarray
     bounds: np.ndarray
 
 
-class Goal(NamedTuple):
+class Cutoffs(NamedTuple):
+    """What a model must satisfy to join the incumbents."""
+
     limits: np.ndarray
-    """The board's, which other threads may lower at any time."""
+    """The highest deviance at each size. Other threads may lower them at any time."""
     by_size: bool
     fewest: int
     most: int
@@ -57,14 +65,16 @@ class Goal(NamedTuple):
 
 
 @step
-def alive(bounds: np.ndarray, least: float, low: int, high: int, goal: Goal) -> tuple[int, int]:
-    """The range within these sizes at which a model could join the board.
+def alive(
+    bounds: np.ndarray, least: float, low: int, high: int, cutoffs: Cutoffs
+) -> tuple[int, int]:
+    """The range within these sizes at which a model could join the incumbents.
 
     `least` is a further bound, for every size.
     """
-    while low <= high and max(bounds[low], least) > goal.limits[low]:
+    while low <= high and max(bounds[low], least) > cutoffs.limits[low]:
         low += 1
-    while low <= high and max(bounds[high], least) > goal.limits[high]:
+    while low <= high and max(bounds[high], least) > cutoffs.limits[high]:
         high -= 1
     return low, high
 
@@ -76,7 +86,7 @@ def _copy(source: np.ndarray, target: np.ndarray) -> None:
 
 
 @step
-def push(node: Node, coefficients: np.ndarray, stack: Nodes, status: Any) -> int:
+def push(node: CurrentNode, coefficients: np.ndarray, stack: NodeStack, status: Any) -> int:
     """Put a copy of the node on the stack, and return its row for the caller to alter."""
     top = status.height
     _copy(node.state, stack.states[top])
@@ -87,7 +97,7 @@ def push(node: Node, coefficients: np.ndarray, stack: Nodes, status: Any) -> int
 
 
 @step
-def pop(node: Node, coefficients: np.ndarray, stack: Nodes, status: Any) -> None:
+def pop(node: CurrentNode, coefficients: np.ndarray, stack: NodeStack, status: Any) -> None:
     status.height -= 1
     _copy(stack.states[status.height], node.state)
     _copy(stack.bounds[status.height], node.bounds)

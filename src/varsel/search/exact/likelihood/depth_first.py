@@ -9,9 +9,8 @@ from varsel.compiled.lanes import view
 from varsel.model.glm.algebra import begin, include
 from varsel.model.glm.arrays import Data, Work
 from varsel.model.glm.newton import CONVERGED, PAUSED, descend, start
-from varsel.search.exact.likelihood.children import bound_each, guess, spawn
-from varsel.search.exact.likelihood.fan import Fan, joint_bound, make_moves, rank_terms
-from varsel.search.exact.likelihood.nodes import Goal, Node, Nodes, alive, pop, push
+from varsel.search.exact.likelihood.children import Drops, branch
+from varsel.search.exact.likelihood.nodes import CurrentNode, Cutoffs, NodeStack, alive, pop, push
 from varsel.search.exact.rules import follow_implications
 from varsel.search.exact.tree import FREE, IN, OUT
 
@@ -22,31 +21,27 @@ _LONGEST_FIT = 10**9
 
 
 @kernel
-def dive(
-    data: Data, work: Work, fan: Fan, node: Node, goal: Goal, stack: Nodes, report: np.ndarray
+def depth_first(
+    data: Data,
+    work: Work,
+    drops: Drops,
+    node: CurrentNode,
+    cutoffs: Cutoffs,
+    stack: NodeStack,
+    report: np.ndarray,
 ) -> None:
-    """Visit nodes until one has a model for the board, or effort or room runs out."""
-    status, room = report[0], len(stack.states) - 2 * len(fan.order)
+    """Visit nodes until one has a model for the incumbents, or effort or room runs out."""
+    status, room = report[0], len(stack.states) - 2 * len(drops.order)
     status.found = False
     while 0 < status.height <= room and status.effort > 0 and not status.found:
         pop(node, work.coefficients, stack, status)
         status.effort -= 30 * len(data.x)
-        plan = _plan(data, work, node, goal, status)
+        plan = _plan(data, work, node, cutoffs, status)
         status.nodes += plan != _DEAD
         if plan == _HALVE:
             _halve(work, node, stack, status)
-        if plan != _FIT or not _fit(data, work, node, goal, stack, status):
-            continue
-        price = _price(goal, status)
-        free = rank_terms(data, work, status.rank, node.state, goal.by_size, price, fan)
-        make_moves(data, work, status.rank, fan, free)
-        first, floor = bound_each(work, fan, free, node, goal, status), -np.inf
-        if first < free - 1:
-            floor = status.deviance + joint_bound(work, fan, fan.order[first:free], price)
-        spawn(work, fan, free, floor, node, goal, stack, status)
-        if status.guess:
-            guess(work, fan, free, node, stack, status)
-            status.guess = False
+        if plan == _FIT and _fit(data, work, node, cutoffs, stack, status):
+            branch(data, work, drops, node, cutoffs, stack, status)
 
 
 @step
@@ -60,17 +55,17 @@ def _assemble(data: Data, work: Work, state: np.ndarray, with_free: float) -> tu
 
 
 @step
-def _plan(data: Data, work: Work, node: Node, goal: Goal, status: Any) -> int:
+def _plan(data: Data, work: Work, node: CurrentNode, cutoffs: Cutoffs, status: Any) -> int:
     """Apply the rules and the limits to a node, and say what to do with what is left."""
     state = node.state
-    if follow_implications(view(state), goal.implications) < 0:
+    if follow_implications(view(state), cutoffs.implications) < 0:
         return _DEAD
     for term in range(len(state)):
         state[term] = np.sign(state[term])
     fixed, rank = _assemble(data, work, state, 0.0)
-    size = fixed if goal.by_size else rank
-    low, high = alive(node.bounds, 0.0, size, len(goal.limits) - 1, goal)
-    if low > high or fixed > goal.most:
+    size = fixed if cutoffs.by_size else rank
+    low, high = alive(node.bounds, 0.0, size, len(cutoffs.limits) - 1, cutoffs)
+    if low > high or fixed > cutoffs.most:
         return _DEAD
     status.least_size, status.low, status.high = size, low, high
 
@@ -79,20 +74,20 @@ def _plan(data: Data, work: Work, node: Node, goal: Goal, status: Any) -> int:
         if state[term] != FREE:
             continue
         added = data.starts[term + 1] - data.starts[term]
-        if goal.by_size:
+        if cutoffs.by_size:
             too_large = size == high
         else:
             too_large = size + added > high and include(data, work, rank, term) > high
         status.effort -= (
             0 if data.plain or size + added <= high else 8 * data.triangle.shape[1] * rank
         )
-        if too_large or fixed == goal.most:
+        if too_large or fixed == cutoffs.most:
             state[term] = OUT
         else:
             free, width = free + 1, width + added
-    if fixed + free < goal.fewest or (fixed + free if goal.by_size else width) < low:
+    if fixed + free < cutoffs.fewest or (fixed + free if cutoffs.by_size else width) < low:
         return _DEAD
-    room = min(high - size, goal.most - fixed)
+    room = min(high - size, cutoffs.most - fixed)
     return _HALVE if free and (width >= len(data.y) or _few(free, room, rank, width)) else _FIT
 
 
@@ -106,7 +101,7 @@ def _few(free: int, room: int, rank: int, width: int) -> bool:
 
 
 @step
-def _halve(work: Work, node: Node, stack: Nodes, status: Any) -> None:
+def _halve(work: Work, node: CurrentNode, stack: NodeStack, status: Any) -> None:
     """Branch on one term, with no fit."""
     term = 0
     while node.state[term] != FREE:
@@ -116,38 +111,31 @@ def _halve(work: Work, node: Node, stack: Nodes, status: Any) -> None:
 
 
 @inlined
-def _fit(data: Data, work: Work, node: Node, goal: Goal, stack: Nodes, status: Any) -> bool:
+def _fit(
+    data: Data, work: Work, node: CurrentNode, cutoffs: Cutoffs, stack: NodeStack, status: Any
+) -> bool:
     """Fit the node's largest model as far as matters, and say whether to branch on it."""
     count, rank = _assemble(data, work, node.state, 1.0)
-    size = count if goal.by_size else rank
+    size = count if cutoffs.by_size else rank
     effort = len(data.y) * (rank + 6) ** 2
     status.effort -= 2 * effort
     low, high, cutoff = status.low, min(status.high, size), -1.0
     for other in range(low, high + 1):
-        cutoff = max(cutoff, goal.limits[other])
-    own = goal.limits[size] if size == high and goal.fewest <= count <= goal.most else -1.0
+        cutoff = max(cutoff, cutoffs.limits[other])
+    own = cutoffs.limits[size] if size == high and cutoffs.fewest <= count <= cutoffs.most else -1.0
 
-    deviance = start(data, work, rank, goal.null_deviance)
-    aims = cutoff, own, goal.gap
+    deviance = start(data, work, rank, cutoffs.null_deviance)
+    aims = cutoff, own, cutoffs.gap
     deviance, lower, end = descend(data, work, rank, deviance, aims, _LONGEST_FIT // effort)
     if end == PAUSED:
         push(node, work.coefficients, stack, status)
         status.effort = 0
         return False
-    status.size, status.rank, status.deviance, status.lower = size, rank, deviance, lower
+    status.full_size, status.rank, status.deviance, status.lower = size, rank, deviance, lower
     status.converged, status.found = end == CONVERGED, lower <= own
-    for other in range(len(goal.limits)):
+    for other in range(len(cutoffs.limits)):
         # Never quite zero, so that perfect fits of one size are not all visited for their ties.
         least = max(node.bounds[other], lower, 1e-300)
         node.bounds[other] = least if low <= other <= high else np.inf
-    status.low, status.high = alive(node.bounds, 0.0, low, high, goal)
+    status.low, status.high = alive(node.bounds, 0.0, low, high, cutoffs)
     return status.low <= status.high
-
-
-@step
-def _price(goal: Goal, status: Any) -> float:
-    """The deviance that one more unit of size must save, around the node's live sizes."""
-    low = status.low
-    high = max(status.high, min(low + 1, len(goal.limits) - 1))
-    saving = goal.limits[low] - max(goal.limits[high], status.lower)
-    return max(saving, 0.0) / max(high - low, 1)
