@@ -6,8 +6,7 @@ import numpy as np
 
 from varsel.compiled import kernel, step
 from varsel.compiled.lanes import view
-from varsel.linalg.blocks import Pointer
-from varsel.linalg.dense import inverse, norms, qr_upper
+from varsel.linalg.dense import Pointer, inverse, norms, qr_upper
 from varsel.linalg.rank import RANK_TOLERANCE
 
 

@@ -128,6 +128,19 @@ class Triangle:
             return max(float(self.matrix[-1, -1]) ** 2, self.residual_floor), len(self.matrix) - 1
         return self._floored(least_squares(self.matrix, self.n - self.intercept))
 
+    def span(self, columns: np.ndarray) -> bytes:
+        """A key that two sets of design columns share just when they span the same space.
+
+        It lists every design column that lies in that space.
+        """
+        if self.independent:
+            return np.sort(columns).tobytes()
+        design = self.matrix[:, :-1]
+        basis = np.linalg.qr(design[:, columns[self.solve(columns).kept]])[0]
+        inside = norms(design - basis @ (basis.T @ design)) <= self._noise[:-1]
+        inside[columns] = True
+        return np.flatnonzero(inside).tobytes()
+
     def _floored(self, solution: Solution) -> tuple[float, int]:
         return max(solution.rss, self.residual_floor), len(solution.kept)
 

@@ -6,12 +6,15 @@ rounding errors below it can be, and the tree only descends where they are harml
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
-from varsel.linalg import RANK_TOLERANCE, qr_upper
-from varsel.linalg.dense import inverse, norms
+from varsel.compiled import kernel
+from varsel.compiled.lanes import blocks, spread, view
+from varsel.linalg import RANK_TOLERANCE
+from varsel.linalg.dense import inverse, norms, qr_upper
 from varsel.linalg.rank import clear_of_noise
 from varsel.linalg.solve import least_squares
 from varsel.model.linear import LinearProblem
@@ -122,3 +125,42 @@ def _bases(
     if blocks or not keep.all():
         bases = qr_upper(bases[:, np.append(keep, True)])
     return bases, owner[keep], lengths[keep]
+
+
+def fill_drops(drops: np.ndarray, root: Root) -> None:
+    """Write the view with every free column in, as node.py lays it out."""
+    # V = half'half. Each term's block of V is made the identity, which suits a diagonal D.
+    half = root.inverse.T / np.sqrt(root.inflation)
+    if (root.owner[1:] == root.owner[:-1]).any():
+        for start, stop in pairwise(np.flatnonzero(np.diff(root.owner, prepend=-1, append=-1))):
+            if stop - start > 1:
+                block = half[:, start:stop]
+                block[:] = np.einsum("ij,jk->ik", block, inverse(qr_upper(block)))
+    fill_products(drops, half, root.upper[:-1, -1])
+    # Diagonal dominance gives a first D, which is scaled to the identity.
+    width = len(drops) - 1
+    scale = (1.1 * np.abs(drops[1:, :width]).sum(axis=1)) ** -0.5
+    drops[:, :width] *= scale
+    drops[1:] *= scale[:, None]
+
+
+def fill_products(target: np.ndarray, half: np.ndarray, response: np.ndarray) -> None:
+    """Write response'half, then half'half, over zeros. Any further rows become the identity."""
+    width = half.shape[1]
+    bordered = np.zeros((len(half), target.shape[1] + 1))
+    bordered[:, 0], bordered[:, 1 : width + 1] = response, half
+    _cross_products(bordered, width, target)
+    for column in range(width, len(target) - 1):
+        target[column + 1, column] = 1
+
+
+@kernel
+def _cross_products(bordered: np.ndarray, width: int, target: np.ndarray) -> None:
+    """As BLAS would, but without waiting for its threads, whose cores the search keeps busy."""
+    left, right, products = view(bordered), view(bordered[:, 1:]), view(target)
+    for j in blocks(width):
+        for i in range(width + 1):
+            sums = spread(0)
+            for k in range(len(bordered)):
+                sums += left[k][i] * right[k][j]
+            products[i][j] = sums

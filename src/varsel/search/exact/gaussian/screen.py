@@ -11,8 +11,8 @@ from varsel.compiled import kernel
 from varsel.compiled.lanes import padded, view
 from varsel.model.distributions import critical_value
 from varsel.model.linear import LinearProblem
-from varsel.search.exact.gaussian.kernel.node import sweep
-from varsel.search.exact.gaussian.views import fill_products
+from varsel.search.exact.gaussian.node import sweep
+from varsel.search.exact.gaussian.root import fill_products
 from varsel.search.exact.rules import Rules
 from varsel.search.exact.tree import FREE, IN, OUT
 

@@ -8,14 +8,14 @@ from itertools import combinations, islice
 import numpy as np
 
 from varsel.linalg import RANK_TOLERANCE
+from varsel.linalg.dense import norms
 from varsel.model.linear import LinearProblem
-from varsel.search.exact.gaussian.descent import Descent, load_kernel
-from varsel.search.exact.gaussian.launch import launch
-from varsel.search.exact.gaussian.neighbourhoods import neighbourhoods
+from varsel.search.exact.gaussian.descent import Descent, launch, load_kernel
 from varsel.search.exact.gaussian.root import Root
 from varsel.search.exact.incumbents import Incumbents
 from varsel.search.exact.rules import Rules
 from varsel.search.exact.tree import FREE, IN, OUT, Branch, Task
+from varsel.terms import Subset
 
 MOST_COLUMNS = 1_000
 """Free columns in one descent. Its memory grows with their square."""
@@ -24,6 +24,9 @@ _MOST_ENUMERATED = 1e13  # models; hours of work with no bound to help
 _FEW = 1e5  # models that are quicker to enumerate than to branch on up here
 _MOST_PARTS = 500
 _TOO_MANY = "too many models"
+
+_MEMBERS = 20  # of a model's terms, the weakest that may leave
+_NEWCOMERS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,3 +172,49 @@ def _settle_ties(task: Task, incumbents: Incumbents) -> bool:
             if next(subsets, None) is not None:
                 return False
     return True
+
+
+def neighbourhoods(problem: LinearProblem, incumbents: Incumbents) -> Iterator[Task]:
+    """One around each leading model, until every leader has had its turn."""
+    seen: set[Subset] = set()
+    start = problem.terms.with_parents(problem.forced)
+    while True:
+        leaders = [model.subset for model in incumbents.leaders()] or [start]
+        subset = next((subset for subset in leaders if subset not in seen), None)
+        if subset is None:
+            return
+        seen.add(subset)
+        bounds = np.zeros(len(incumbents.limits))
+        if incumbents.by_size:
+            bounds[np.abs(np.arange(len(bounds)) - len(subset)) > 2] = np.inf
+        yield Task(_around(problem, subset), bounds)
+
+
+def _around(problem: LinearProblem, subset: Subset) -> np.ndarray:
+    terms, triangle = problem.terms, problem.triangle
+    x, y = triangle.matrix[:, :-1], triangle.matrix[:, -1]
+    columns = terms.columns(subset)
+    kept, slopes, root, _ = triangle.solve(columns)
+    columns = columns[kept]
+    basis = x[:, columns] @ root
+    along = basis.T @ x
+    cross = (y - x[:, columns] @ slopes) @ x
+    squares = triangle.norms[:-1] ** 2
+    left = np.maximum(squares - norms(along) ** 2, 1e-12 * squares + 1e-300)
+
+    # Leaving out a member frees one direction, which each other column then shares in.
+    lengths = norms(root.T)
+    freed, loss = (root / lengths[:, None]) @ along, slopes / lengths
+    swaps = (cross + loss[:, None] * freed) ** 2 / (left + freed**2) - loss[:, None] ** 2
+
+    state = np.full(len(terms), OUT, np.int8)
+    count = min(_NEWCOMERS, max(problem.n - len(columns) - 4, 2)) // 2
+    for gains in cross**2 / left, swaps.max(axis=0, initial=-np.inf):
+        promise = np.maximum.reduceat(gains, terms.starts[:-1])
+        promise[list(subset)] = promise[state == FREE] = -np.inf
+        state[list(terms.with_parents(np.argsort(-promise)[:count].tolist()))] = FREE
+    strength = np.bincount(terms.owner[columns], loss**2, len(terms))[list(subset)]
+    state[list(subset)] = IN
+    state[np.array(subset, np.intp)[np.argsort(strength)[:_MEMBERS]]] = FREE
+    state[list(problem.forced)] = IN
+    return state

@@ -4,11 +4,9 @@ import numpy as np
 
 from varsel.compiled import kernel, step
 from varsel.compiled.lanes import view
-from varsel.search.exact.gaussian.kernel.diagonal import tighten_diagonal, worth_tightening
-from varsel.search.exact.gaussian.kernel.dual import H, raise_bounds
-from varsel.search.exact.gaussian.kernel.goal import CAPACITY, Goal, narrow
-from varsel.search.exact.gaussian.kernel.leaves import settle_leaves
-from varsel.search.exact.gaussian.kernel.node import (
+from varsel.search.exact.gaussian.dual import H, raise_bounds, tighten_diagonal, worth_tightening
+from varsel.search.exact.gaussian.leaves import CAPACITY, Goal, narrow, settle_leaves
+from varsel.search.exact.gaussian.node import (
     TO_DROP,
     TO_FIX,
     VECTORS,

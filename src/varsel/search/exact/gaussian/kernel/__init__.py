@@ -1,1 +1,0 @@
-"""The compiled descent through a well-conditioned part of the tree."""
