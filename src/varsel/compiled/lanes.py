@@ -6,11 +6,17 @@
 `view(array)` turns an array into a bare pointer, or rows of them. Indexed by an integer it gives a
 number; indexed by a block it gives `LANES` numbers, which combine like one. Nothing is checked,
 so rows must be padded to a multiple of `LANES`. LLVM fits the lanes to the processor at hand.
+
+The Python functions here give the meaning in uncompiled kernels, where NumPy checks the indices and
+one block covers the whole width. So a kernel must not depend on how many lanes a value has: sums
+start from `spread(0)`, and end in `total` before a loop of another width. There `+=` works in
+place, so use it only on lanes that have one name.
 """
 
 import math
 import operator
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -37,21 +43,56 @@ def padded(*shape: int) -> np.ndarray:
     return memory[skip : skip + size].reshape(shape)
 
 
-def _compiled_only(name: str) -> Callable[..., Any]:
-    def function(*args: Any) -> Any:
-        raise TypeError(f"{name} exists only inside kernels")
+@dataclass(slots=True)
+class Rows:
+    """A matrix from its `first` row on. The rows before that have negative indices."""
 
-    function.__name__ = function.__qualname__ = name
-    return function
+    matrix: np.ndarray
+    first: int = 0
+
+    def __getitem__(self, row: int) -> np.ndarray:
+        if self.first + row < 0:
+            raise IndexError(f"row {self.first + row} is before the start of the matrix")
+        return self.matrix[self.first + row]
 
 
-view = _compiled_only("view")  # view(array): a pointer, or rows of pointers; view(rows, first)
-blocks = _compiled_only("blocks")  # blocks(width): the blocks that cover columns 0 to width - 1
-columns = _compiled_only("columns")  # columns(block): the column number in each lane
-spread = _compiled_only("spread")  # spread(number): that number in every lane
-where = _compiled_only("where")  # where(mask, then, otherwise)
-total = _compiled_only("total")  # total(lanes): their sum
-anywhere = _compiled_only("anywhere")  # anywhere(mask): whether any lane is true
+def view(array: Any, first: int | None = None) -> Any:
+    """A pointer or rows of pointers to an array, or else the rows from `first` on."""
+    if first is not None:
+        return Rows(array.matrix, array.first + first)
+    return array if array.ndim == 1 else Rows(array)
+
+
+def blocks(width: int) -> Any:
+    """The blocks that cover columns 0 to width − 1."""
+    return [np.arange(-(-width // LANES) * LANES)] if width > 0 else []
+
+
+def columns(block: Any) -> Any:
+    """The column number in each lane."""
+    return block.astype(float)
+
+
+def spread(number: float) -> Any:
+    """That number in every lane."""
+    return np.float64(number)
+
+
+def where(mask: Any, then: Any, otherwise: Any) -> Any:
+    return np.where(mask, then, otherwise).astype(float)
+
+
+def total(lanes: Any) -> float:
+    return lanes.sum()
+
+
+def largest(lanes: Any) -> float:
+    """The largest lane that is not NaN."""
+    return np.fmax.reduce(lanes, axis=None)
+
+
+def anywhere(mask: Any) -> bool:
+    return mask.any()
 
 
 class _Value(types.Type):
@@ -65,7 +106,7 @@ class _Value(types.Type):
         return self.name
 
 
-class _Rows(types.Type):
+class _Matrix(types.Type):
     def __init__(self, dtype: types.Type) -> None:
         super().__init__(f"Rows({dtype})")
         self.row = types.CPointer(dtype)
@@ -81,7 +122,7 @@ _block = _Value("_block", _INDEX)
 _blocks = _Blocks("_blocks", _block)
 
 register_model(_Value)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.llvm))
-register_model(_Rows)(
+register_model(_Matrix)(
     lambda manager, kind: models.StructModel(
         manager, kind, [("first", kind.row), ("stride", types.intp)]
     )
@@ -140,7 +181,9 @@ def _spread(builder: Any, number: Any) -> Any:
 # Pointers and rows
 
 
-@_define(view, (types.Array,), lambda a: types.CPointer(a.dtype) if a.ndim == 1 else _Rows(a.dtype))
+@_define(
+    view, (types.Array,), lambda a: types.CPointer(a.dtype) if a.ndim == 1 else _Matrix(a.dtype)
+)
 def _view(context: Any, builder: Any, signature: Any, array: Any) -> Any:
     array = context.make_array(signature.args[0])(context, builder, array)
     if signature.args[0].ndim == 1:
@@ -149,13 +192,13 @@ def _view(context: Any, builder: Any, signature: Any, array: Any) -> Any:
     return cgutils.make_anonymous_struct(builder, [array.data, stride])
 
 
-@_define(operator.getitem, (_Rows, types.Integer), lambda rows, _: rows.row)
+@_define(operator.getitem, (_Matrix, types.Integer), lambda rows, _: rows.row)
 def _row(context: Any, builder: Any, signature: Any, rows: Any, index: Any) -> Any:
     first, stride = (builder.extract_value(rows, field) for field in range(2))
     return builder.gep(first, [builder.mul(index, stride)], inbounds=True)
 
 
-@_define(view, (_Rows, types.Integer), lambda rows, _: rows)
+@_define(view, (_Matrix, types.Integer), lambda rows, _: rows)
 def _rows_from(context: Any, builder: Any, signature: Any, rows: Any, index: Any) -> Any:
     first, stride = (builder.extract_value(rows, field) for field in range(2))
     return builder.insert_value(rows, builder.gep(first, [builder.mul(index, stride)]), 0)
@@ -235,6 +278,11 @@ for _kinds in (_lanes, _lanes), (_lanes, types.Number), (types.Number, types.Num
 def _total(context: Any, builder: Any, signature: Any, lanes: Any) -> Any:
     name = f"llvm.vector.reduce.fadd.v{LANES}f64"
     return _intrinsic(builder, name, ir.DoubleType(), ir.DoubleType()(0.0), lanes)
+
+
+@_define(largest, (_lanes,), types.float64)
+def _largest(context: Any, builder: Any, signature: Any, lanes: Any) -> Any:
+    return _intrinsic(builder, f"llvm.vector.reduce.fmax.v{LANES}f64", ir.DoubleType(), lanes)
 
 
 @_define(anywhere, (_mask,), types.boolean)

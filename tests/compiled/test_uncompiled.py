@@ -1,0 +1,56 @@
+import math
+
+import numpy as np
+import pytest
+
+from varsel.compiled import kernel, step, uncompiled
+from varsel.compiled.lanes import (
+    anywhere,
+    blocks,
+    columns,
+    largest,
+    padded,
+    spread,
+    total,
+    view,
+    where,
+)
+
+RECORD = np.dtype([("size", np.int64), ("ratio", np.float64)])
+
+
+@step
+def _clipped(values, j, width):
+    return where(columns(j) < width, min(max(values[j], -0.5), 1), 0)
+
+
+@kernel
+def _summarise(matrix, first, width, records, divisor):
+    rows, record = view(view(matrix), first), records[0]
+    sums, most, negative = spread(0), spread(-np.inf), False
+    for j in blocks(width):
+        rows[0][j] = clipped = _clipped(rows[-1], j, width)
+        sums += clipped * clipped
+        most, negative = max(most, clipped), negative | anywhere(clipped < 0)
+    record.size, record.ratio = width, 1.0 / divisor - math.log(divisor)
+    return total(sums), largest(most), negative
+
+
+@pytest.mark.parametrize("width", [0, 1, 8, 21])
+def test_both_ways_of_running_a_kernel_give_what_numpy_does(width):
+    values = np.random.RandomState(width).randn(width)
+    clipped = np.clip(values, -0.5, 1)
+    for run in _summarise, lambda *arguments: uncompiled.run(_summarise, *arguments):
+        matrix, records = padded(2, 21), np.zeros(1, RECORD)
+        matrix[0, :width] = values
+        squares, most, negative = run(matrix, 1, width, records, 0.0)
+        assert squares == pytest.approx(clipped @ clipped)
+        assert (most, negative) == (clipped.max(initial=-np.inf), (clipped < 0).any())
+        assert matrix[1, :width].tolist() == clipped.tolist()
+        assert records[0].tolist() == (width, np.inf)
+
+
+@pytest.mark.parametrize(("first", "width"), [(0, 8), (2, 8), (1, 9)])
+def test_uncompiled_indices_are_checked(first, width):
+    with pytest.raises(IndexError):
+        uncompiled.run(_summarise, np.zeros((2, 12)), first, width, np.zeros(1, RECORD), 1.0)
