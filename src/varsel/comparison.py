@@ -2,27 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from varsel.criteria import Criterion, resolve
-from varsel.errors import InputError, unknown
+from varsel.data.recipe import Design
+from varsel.errors import InputError
 from varsel.model.problem import Problem
-from varsel.search.catalog import options_of
-from varsel.search.outcome import Scored
-from varsel.selection.result import Selection
+from varsel.search.catalog import SEARCHES, make_search
+from varsel.search.outcome import Outcome, Scored
 from varsel.selection.screen import changes, figures
 from varsel.selection.tables import model_table
 from varsel.show.blocks import Heading, Notice, Sentence, Table
 from varsel.show.page import Displayed, Page
 from varsel.terms import Subset
-
-if TYPE_CHECKING:
-    from varsel.space import ModelSpace
-
-# A constraint that only some searches obey would make their shortfalls meaningless.
-_OPTIONS = ("max_size", "time_limit", "threads", "executor")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,44 +57,39 @@ class Comparison(Displayed):
         return {"table": self.table, "notes": self.notes, "data_used": self.data_used}
 
 
-def compare_models(space: "ModelSpace", models: Sequence[Any]) -> Comparison:
-    first = models[0]
-    if len(models) == 1 and isinstance(first, list | tuple):
-        models = models if all(isinstance(item, str) for item in first) else first
-    named: Mapping[Any, Any] = first if isinstance(first, Mapping) else dict(enumerate(models, 1))
-    subsets = [space.subset(model) for model in named.values()]
-    table = _scored(space.problem, subsets)
-    table.insert(0, "model", [str(name) for name in named])
-    usage = space.design.usage
-    return Comparison(table, usage.warnings(), usage.sentences(), {})
+def compare_models(problem: Problem, design: Design, models: Mapping[str, Subset]) -> Comparison:
+    table = _scored(problem, list(models.values()))
+    table.insert(0, "model", list(models))
+    return Comparison(table, design.usage.warnings(), design.usage.sentences(), {})
 
 
 def compare_searches(
-    space: "ModelSpace", criteria: Any, searches: str | Sequence[str], options: dict[str, Any]
+    problem: Problem,
+    design: Design,
+    criteria: Sequence[str | float | None] | None = None,
+    searches: Sequence[str] = tuple(SEARCHES),
+    **shared: Any,
 ) -> Comparison:
-    baseline, usage = space.problem.baseline, space.design.usage
-    searches = [searches] if isinstance(searches, str) else list(searches)
-    if criteria is None:  # on wide data AIC runs on to a perfect fit
-        criteria = [None] if baseline.wide else ["aic", None]
-    if not searches or criteria in ([], ()):
+    """Run each search under each criterion, with those of the `shared` options that it takes."""
+    baseline, usage = problem.baseline, design.usage
+    if criteria is None:  # where the rows are few, AIC runs on towards a perfect fit
+        criteria = [None] if baseline.crowded else ["qaic" if baseline.quasi else "aic", None]
+    if not (searches and criteria):
         raise InputError("Name at least one of `searches` and one of `criteria`.")
-    for option in options.keys() - set(_OPTIONS):
-        raise unknown("option", option, ["criteria", "searches", *_OPTIONS])
-
     tables, notes, labels = [], usage.warnings(), {}
-    for typed in criteria if isinstance(criteria, list | tuple) else [criteria]:
+    for typed in criteria:
         criterion = resolve(typed, baseline)
         name = str(typed) if criterion.name == "gic" else criterion.name
-        choices = {}
+        outcomes: dict[str, Outcome] = {}
         for search in searches:
-            own = {key: value for key, value in options.items() if key in options_of(search)}
+            plan = make_search(search, typed).adjusted(**shared)
             try:
-                choices[search] = space.select(search, typed, **own)
+                outcomes[search] = plan(problem).uninterrupted()
             except InputError as refusal:
-                if not choices:
+                if not outcomes:
                     raise
                 notes.append(f"The {search} search is left out. {refusal}")
-        tables.append(_shortfalls(space.problem, choices, criterion, name))
+        tables.append(_shortfalls(problem, outcomes, criterion, name))
         labels[name] = criterion.label
     table = pd.concat(tables, ignore_index=True)
     return Comparison(table, list(dict.fromkeys(notes)), usage.sentences(), labels)
@@ -111,9 +100,9 @@ def _scored(problem: Problem, subsets: list[Subset], by: Criterion | None = None
 
 
 def _shortfalls(
-    problem: Problem, choices: dict[str, Selection], criterion: Criterion, name: str
+    problem: Problem, choices: dict[str, Outcome], criterion: Criterion, name: str
 ) -> pd.DataFrame:
-    table = _scored(problem, [choice.outcome.chosen for choice in choices.values()], criterion)
+    table = _scored(problem, [choice.chosen for choice in choices.values()], criterion)
     loss = criterion.sign * table[criterion.name]
     leading = {
         "criterion": name,

@@ -129,18 +129,15 @@ class Estimate:
         whitened, _, df, _ = np.linalg.lstsq(root / lengths[:, None], slopes / lengths)
         return joint_test(float(whitened @ whitened), int(df), self.df)
 
-    def linear_predictor(self, x: np.ndarray) -> np.ndarray:
-        """The linear predictor without the offset, with a column for each if there are several."""
-        if not self.predictors:
-            level = self.centred_coefficients[0] if self.intercept else 0.0
-            return level + self._centred(x) @ self.slopes
+    def linear_predictor(self, x: np.ndarray, offset: np.ndarray | None = None) -> np.ndarray:
+        """The linear predictor at these rows, with a column for each if there are several."""
+        slopes = self.slopes.reshape(-1, self.per_column) if self.predictors else self.slopes
         levels = self.centred_coefficients[: self.intercepts] if self.intercept else 0.0
-        return levels + self._centred(x) @ self.slopes.reshape(-1, self.per_column)
+        eta = levels + self._centred(x) @ slopes
+        return eta if offset is None else (eta.T + offset).T
 
     def at(self, sample: Sample) -> np.ndarray:
-        """The linear predictor with the offset."""
-        eta = self.linear_predictor(sample.x)
-        return eta if sample.offset is None else (eta.T + sample.offset).T
+        return self.linear_predictor(sample.x, sample.offset)
 
     def leverage(self, x: np.ndarray) -> np.ndarray:
         """The leverage of each of these rows, for each unit of its working weight."""

@@ -1,13 +1,6 @@
-"""How a model's columns overlap: inflated variances, and outright dependence."""
-
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+"""How far a model's columns inflate the variances of one another's coefficients."""
 
 import numpy as np
-
-if TYPE_CHECKING:
-    from varsel.linalg import Triangle
 
 
 def inflation(root: np.ndarray, owner: np.ndarray, terms: int) -> np.ndarray:
@@ -27,14 +20,5 @@ def inflation(root: np.ndarray, owner: np.ndarray, terms: int) -> np.ndarray:
 
 
 def _triangle(matrix: np.ndarray) -> np.ndarray:
-    """By NumPy, so that showing a saved model needs no compiled code."""
+    """NumPy does this, so that showing a saved model needs no compiled code."""
     return np.asarray(np.linalg.qr(matrix, mode="r"))
-
-
-def sources(triangle: Triangle, kept: np.ndarray, redundant: np.ndarray) -> dict[int, list[int]]:
-    """For each redundant column, the kept columns that make it up: none, if it is constant."""
-    from varsel.linalg.rank import RANK_TOLERANCE, dependencies
-
-    scaled = triangle.matrix / (RANK_TOLERANCE * np.where(triangle.norms > 0, triangle.norms, 1))
-    slopes = dependencies(scaled[:, kept], scaled[:, redundant])
-    return {int(c): kept[slopes[:, i] != 0].tolist() for i, c in enumerate(redundant)}

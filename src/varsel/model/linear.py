@@ -15,6 +15,11 @@ from varsel.model.problem import Problem
 from varsel.sample import Sample
 from varsel.terms import Subset
 
+_BINARY = (
+    "The response is 0 or 1, and this is least squares, so its predictions can fall outside that "
+    'range. For logistic regression use `family="binomial"`.'
+)
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class LinearProblem(Problem):
@@ -22,6 +27,8 @@ class LinearProblem(Problem):
 
     fold_triangles: Callable[[int, int], Sequence[Triangle]] | None = None
     """For streamed rows: from a number of folds and a seed, the triangle of each fold."""
+
+    least_squares = True
 
     @cached_property
     def baseline(self) -> Baseline:
@@ -35,7 +42,6 @@ class LinearProblem(Problem):
         )
 
     def compact(self) -> Self:
-        """The problem without its rows."""
         return replace(self, sample=None, fold_triangles=None)
 
     def score(self, subset: Subset) -> tuple[float, int]:
@@ -64,6 +70,7 @@ class LinearProblem(Problem):
             deviance=max(rss, triangle.residual_floor),
             dispersion=rss / residual_df if residual_df > 0 else math.nan,
             df=residual_df,
+            notes=(_BINARY,) * self._binary,
         )
 
     def deviances(self, eta: np.ndarray, sample: Sample) -> np.ndarray:
@@ -72,6 +79,14 @@ class LinearProblem(Problem):
     def working(self, eta: np.ndarray, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
         weights = np.ones(len(sample)) if sample.weights is None else sample.weights
         return weights, (sample.y - eta) * np.sqrt(weights)
+
+    @cached_property
+    def _binary(self) -> bool:
+        """Whether the response is 0 or 1. If the rows have gone, its variance m(1 − m) shows it."""
+        if self.sample is not None:
+            return bool(((self.sample.y == 0) | (self.sample.y == 1)).all())
+        mean, total = self.triangle.means[-1], self.baseline.null_deviance
+        return math.isclose(total, self.triangle.weight_sum * mean * (1 - mean), rel_tol=1e-10)
 
     def _full_variance(self) -> float | None:
         rss, columns = self.triangle.full_model()

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from varsel.errors import InputError
 from varsel.estimate import Estimate
 from varsel.families import GAUSSIAN, Family
 from varsel.linalg import ScaleError, Triangle
+from varsel.linalg.rank import RANK_TOLERANCE, dependencies
 from varsel.sample import Sample
 from varsel.terms import Subset, Terms
 
@@ -29,6 +30,9 @@ class Problem(ABC):
     convention: str = "statsmodels"
     variance: float | None = None
     """The user's value for Cp's s² or quasi-AIC's ĉ, in place of the full model's."""
+
+    least_squares: ClassVar[bool] = False
+    """Whether every model's deviance is its RSS on `triangle`."""
 
     # A new kind of model writes these four.
 
@@ -84,6 +88,10 @@ class Problem(ABC):
         """The same problem on these rows, which may repeat."""
         return self.of(self.rows("Resampling").take(rows), self.terms, **self.settings)
 
+    def compact(self) -> Self:
+        """The same problem without its rows, if a search can do without them."""
+        return self
+
     def split(self, train: np.ndarray, test: np.ndarray) -> tuple[Self, Sample]:
         """The problem on some rows, and other rows to judge its models on."""
         return self.take(train), self.rows("Validation").take(test)
@@ -99,6 +107,19 @@ class Problem(ABC):
     def reliable(self, subset: Subset) -> bool:
         """Whether a model's likelihood has a maximum, and its fit reaches it."""
         return True
+
+    def check_firth(self, firth: bool) -> None:
+        if firth and not self.has_firth:
+            raise InputError(f"`firth` has no meaning for the {self.family.name} family.")
+
+    def sources(
+        self, columns: np.ndarray, kept: np.ndarray, redundant: np.ndarray
+    ) -> dict[int, list[int]]:
+        """For each redundant one of these columns, the kept ones that make it up, by position."""
+        own = self.triangle.reindexed(columns)
+        scaled = own.matrix / (RANK_TOLERANCE * np.where(own.norms > 0, own.norms, 1))
+        slopes = dependencies(scaled[:, kept], scaled[:, redundant])
+        return {int(c): kept[slopes[:, i] != 0].tolist() for i, c in enumerate(redundant)}
 
     def baseline_with(self, **facts: Any) -> Baseline:
         """A baseline of these facts, with those that every kind of model finds in the same way."""

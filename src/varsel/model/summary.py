@@ -1,51 +1,54 @@
 """What a fit says: its page, the parts of it that a selection's page reuses, and its JSON."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from varsel.criteria import LABELS
+from varsel.data.formula.syntax import name_of
+from varsel.model.regression import Regression
 from varsel.show.blocks import Facts, Heading, Notice, Sentence, Table
 from varsel.show.cells import cell
 from varsel.show.page import Page
-
-if TYPE_CHECKING:
-    from varsel.model.fit import Fit
 
 _HEADLINE = ("r2", "adj_r2", "deviance", "mcfadden", "aic", "bic")
 _STATISTICS = {"pearson": "Pearson χ²", "tjur": "Tjur's R²", "theta": "θ"}
 
 
-def page(fit: Fit) -> Page:
-    model = {"Terms": fit.terms, "Rows": fit.n}
-    if not fit.family.gaussian:
-        model["Family"] = fit.family.label
-    if fit.baseline.convention != "statsmodels":
-        model["Convention"] = fit.baseline.convention
+def page(fit: Regression) -> Page:
     defined = {_label(name): value for name, value in fit.criteria.items() if not np.isnan(value)}
     return Page(
         Heading(f"Model for {fit.recipe.response}"),
         cautions(fit),
-        Facts(model),
+        Facts({"Terms": fit.terms, "Rows": fit.n} | setting(fit)),
         coefficient_table(fit, full=True),
         remarks(fit),
         Facts(defined),
     )
 
 
-def cautions(fit: Fit) -> Page:
+def setting(fit: Regression) -> dict[str, object]:
+    """Whatever sets the model apart from ordinary least squares."""
+    weights, convention = fit.recipe.target.weights, fit.baseline.convention
+    facts = {
+        "Family": None if fit.family.gaussian else fit.family.label,
+        "Weighted by": None if weights is None else name_of(weights),
+        "Convention": None if convention == "statsmodels" else convention,
+    }
+    return {name: value for name, value in facts.items() if value}
+
+
+def cautions(fit: Regression) -> Page:
     """What must be read before the coefficients."""
     troubles = [fit.estimate.trouble] if fit.estimate.trouble else []
     if fit.residual_df == 0:
         troubles.append("There are as many coefficients as rows, so nothing can be tested.")
-    elif fit.family.gaussian and fit.criteria["r2"] == 1:
+    elif fit.baseline.gaussian and fit.criteria["r2"] == 1:
         troubles.append("The fit is perfect, so its tests and likelihood reflect only rounding.")
     return Page(map(Notice, troubles))
 
 
-def coefficient_table(fit: Fit, caption: str = "", full: bool = False) -> Table:
+def coefficient_table(fit: Regression, caption: str = "", full: bool = False) -> Table:
     """The columns that fit on a screen. The `full` table has each term's VIF on its first row."""
     table = fit.coefficients
     if fit.family.ratio:
@@ -59,25 +62,26 @@ def coefficient_table(fit: Fit, caption: str = "", full: bool = False) -> Table:
     return Table(table, caption)
 
 
-def remarks(fit: Fit) -> Page:
+def remarks(fit: Regression) -> Page:
     """What follows the coefficients: redundant columns, the overall test, the family's notes."""
     lines = [_redundancy(name, parts) for name, parts in fit.redundant.items()]
     if f := fit.f_test:
-        df = f"{f.df:,} and {f.residual_df:,}"
+        df = f"{f.df:,} and {round(f.residual_df, 1):,}"
         lines.append(f"F = {cell(f.statistic)} on {df} degrees of freedom, {_p(f.p)}.")
     if lr := fit.lr_test:
         df = f"{lr.df:,} degree{'s' * (lr.df != 1)} of freedom"
-        lines.append(f"Likelihood-ratio χ² = {cell(lr.statistic)} on {df}, {_p(lr.p)}.")
+        kind = "Likelihood-ratio" if fit.estimate.robust_root is None else "Wald's"
+        lines.append(f"{kind} χ² = {cell(lr.statistic)} on {df}, {_p(lr.p)}.")
     return Page(map(Sentence, [*lines, *fit.estimate.notes]))
 
 
-def headline(fit: Fit) -> Sentence:
+def headline(fit: Regression) -> Sentence:
     """The few criteria that most readers look for."""
     shown = [name for name in _HEADLINE if name in fit.criteria]
     return Sentence(", ".join(f"{_label(name)} {cell(fit.criteria[name])}" for name in shown))
 
 
-def parts(fit: Fit) -> dict[str, Any]:
+def parts(fit: Regression) -> dict[str, Any]:
     test = fit.f_test or fit.lr_test
     return {
         "response": fit.recipe.response,
@@ -92,7 +96,7 @@ def parts(fit: Fit) -> dict[str, Any]:
         "coefficients": fit.coefficients,
         "standardised": fit.standardised,
         "vif": fit.vif,
-        "f_test" if fit.family.has_dispersion else "lr_test": test and test._asdict(),
+        "f_test" if fit.estimate.df < np.inf else "lr_test": test and test._asdict(),
         "redundant": fit.redundant,
         "trouble": fit.estimate.trouble,
         "fit_notes": fit.estimate.notes,

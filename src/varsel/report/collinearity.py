@@ -1,9 +1,5 @@
 """How far the candidates stand in for one another."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
@@ -11,33 +7,30 @@ from varsel.model.fit import Fit
 from varsel.model.linear import LinearProblem
 from varsel.show.blocks import Notice, Sentence, Table
 from varsel.show.page import Page
-from varsel.trust.study import leading
-
-if TYPE_CHECKING:
-    from varsel.space import ModelSpace
+from varsel.trust.study import Study, leading
 
 _MOST_COLUMNS = 2000
 _HIGH_VIF = 10
 _HIGH_CORRELATION = 0.7
 
 
-def collinearity(space: ModelSpace) -> Page:
-    if len(space.problem.terms.owner) > _MOST_COLUMNS:
+def collinearity(study: Study) -> Page:
+    if len(study.problem.terms.owner) > _MOST_COLUMNS:
         return Page(Sentence(f"Not examined, as there are over {_MOST_COLUMNS:,} columns."))
-    pairs = _correlated(space)
+    pairs = _correlated(study)
     caption = f"Columns with a correlation beyond ±{_HIGH_CORRELATION}"
     return Page(
-        _inflation(space),
+        _inflation(study),
         leading(pairs, caption, 10) if len(pairs) else Sentence(f"{caption}: none."),
     )
 
 
-def _inflation(space: ModelSpace) -> Page:
-    if space.problem.baseline.wide:
+def _inflation(study: Study) -> Page:
+    if study.problem.baseline.wide:
         return Page(Sentence("With so few rows, every column is a combination of the others."))
     # Of the design alone: a generalised model's own would be swamped by any separation.
-    linear = LinearProblem(triangle=space.problem.triangle, terms=space.problem.terms)
-    full = Fit.of(linear, space.subset(space.terms), space.design.recipe)
+    linear = LinearProblem(triangle=study.problem.triangle, terms=study.problem.terms)
+    full = Fit.of(linear, tuple(range(len(linear.terms))), study.design.recipe)
     vif = full.vif.sort_values(ascending=False, kind="stable")
     redundant = pd.DataFrame(full.redundant.items(), columns=["column", "is determined by"])
     high = (
@@ -52,9 +45,9 @@ def _inflation(space: ModelSpace) -> Page:
     )
 
 
-def _correlated(space: ModelSpace) -> pd.DataFrame:
+def _correlated(study: Study) -> pd.DataFrame:
     """Pairs of columns from different terms, the strongest first."""
-    triangle, terms = space.problem.triangle, space.problem.terms
+    triangle, terms = study.problem.triangle, study.problem.terms
     columns = np.flatnonzero(~terms.spare & (triangle.norms[:-1] > 0))
     unit = triangle.matrix[:, columns] / triangle.norms[columns]
     correlation, owner = unit.T @ unit, terms.owner[columns]

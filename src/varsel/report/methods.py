@@ -1,18 +1,13 @@
 """What was done, as a paragraph for a paper."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from importlib.metadata import version
-from typing import TYPE_CHECKING
 
 from varsel.selection.result import Selection
 from varsel.trust.inference import Inference
 from varsel.trust.stability import Stability
+from varsel.trust.study import Study
 from varsel.trust.validation import Validation
-
-if TYPE_CHECKING:
-    from varsel.space import ModelSpace
 
 _INTERVALS = {
     "posi": "simultaneous post-selection (PoSI) intervals (Berk et al., 2013)",
@@ -22,13 +17,13 @@ _INTERVALS = {
 
 
 def paragraph(
-    space: ModelSpace,
+    study: Study,
     choice: Selection,
     stability: Stability | None,
     validation: Validation | None,
     inference: Inference | None,
 ) -> str:
-    sentences = list(_selection(space, choice))
+    sentences = list(_selection(study, choice))
     if stability:
         sentences.append(
             f"To assess stability, the whole selection was repeated on {stability.tally.used:,} "
@@ -36,7 +31,7 @@ def paragraph(
             f"in {stability.frequency:.1%} of them."
         )
     if validation:
-        measure = "R²" if space.problem.family.gaussian else "the share of deviance explained"
+        measure = "R²" if study.problem.family.gaussian else "the share of deviance explained"
         sentences.append(
             f"In {validation.scheme}, with the selection repeated inside each fold, {measure} was "
             f"{validation.honest_r2:.3f}, against an apparent {validation.apparent_r2:.3f}."
@@ -54,18 +49,15 @@ def paragraph(
     return " ".join([*sentences, f"The software was varsel {version('varsel')}."])
 
 
-def _selection(space: ModelSpace, choice: Selection) -> Iterator[str]:
-    problem, read = space.problem, space.design.usage.rows_read
-    family = problem.family
-    model = (
-        "linear regression" if family.gaussian else f"a generalised linear model ({family.label})"
-    )
-    of_all = f" of the {read:,}" * (read > space.n)
+def _selection(study: Study, choice: Selection) -> Iterator[str]:
+    problem, read = study.problem, study.design.usage.rows_read
+    of_all = f" of the {read:,}" * (read > problem.n)
     yield (
-        f"We modelled {space.design.response} by {model}, using {space.n:,}{of_all} observations "
-        f"and {len(space.terms):,} candidate terms."
+        f"We modelled {study.design.response} by {problem.family.description}, "
+        f"using {problem.n:,}{of_all} observations "
+        f"and {len(problem.terms):,} candidate terms."
     )
-    if lead := space.design.recipe.lead:
+    if lead := study.design.recipe.lead:
         yield f"The candidates were observed {lead} period{'s' * (lead > 1)} before the response."
     if problem.sample and problem.sample.weights is not None:
         yield "The observations were weighted."

@@ -1,125 +1,104 @@
 """What the report says: each analysis in turn, within a share of the time."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
-from concurrent.futures import Executor
+from contextlib import suppress
+from dataclasses import replace
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-from varsel.checks import whole
-from varsel.comparison import Comparison
+from varsel.comparison import Comparison, compare_searches
 from varsel.errors import InputError
-from varsel.output import PathLike, check_target
 from varsel.report.collinearity import collinearity
 from varsel.report.document import Report, Section, document
 from varsel.report.methods import paragraph
-from varsel.search.catalog import options_of
+from varsel.search.catalog import make_search
+from varsel.search.outcome import Outcome, Search
 from varsel.selection.result import Selection
 from varsel.selection.screen import figures as usual_figures
 from varsel.show.blocks import Facts, Heading, Notice, Sentence, Table
 from varsel.show.page import Page
-from varsel.trust.averaging import gives_weights
+from varsel.trust.averaging import average
+from varsel.trust.inference import infer
 from varsel.trust.repeats import Runner
-from varsel.trust.study import Finding
-
-if TYPE_CHECKING:
-    from varsel.space import ModelSpace
+from varsel.trust.stability import stability
+from varsel.trust.study import Finding, Study
+from varsel.trust.validation import validate
 
 Result = TypeVar("Result")
 
-_NEAR_BEST = 10
+_NEAR_BEST, _AVERAGED = 10, 1000
 
 
-def report(
-    space: ModelSpace,
-    path: PathLike | None = None,
-    search: str | Selection = "best",
-    criterion: str | float | None = None,
-    *,
-    repeats: int = 1000,
-    folds: int = 10,
-    group_by: Any = None,
-    seed: int = 0,
-    threads: int | None = None,
-    executor: Executor | None = None,
-    time_limit: float | None = 60,
-    **options: Any,
-) -> Report:
-    """Select, check the choice in every way, and write it all to `path` if one is given.
+def report(study: Study, runner: Runner, data: Page, repeats: int, folds: int) -> Report:
+    """Select, and check the choice in every way. `data` describes the space.
 
-    `time_limit` is shared by the exact searches and the resampling. The other options are those
-    of `ModelSpace.stability`, of `ModelSpace.validate` and of the search.
+    The exact searches and the resampling each take a share of the runner's time.
     """
-    # A mistake in an option is refused here, and not written into a section.
-    Runner(threads=threads, time_limit=time_limit)
-    repeats, folds, seed = (
-        whole("repeats", repeats, 1),
-        whole("folds", folds, 2),
-        whole("seed", seed, 0),
-    )
-    if group_by is not None:
-        space.group_codes(group_by)
-    if path is not None:
-        check_target(path)
+    problem, design = study.problem, study.design
 
-    def within(share: float) -> dict[str, Any]:
-        return {"threads": threads, "time_limit": time_limit and share * time_limit}
+    def within(share: float) -> Runner:
+        return replace(runner, time_limit=runner.time_limit and share * runner.time_limit)
 
-    choice = search
-    if isinstance(choice, str):
-        own: dict[str, Any] = {
-            k: v for k, v in (within(0.2) | {"seed": seed}).items() if k in options_of(choice)
-        }
-        choice = space.select(choice, criterion, **own, **options)
-    elif criterion is not None or options or choice.problem.triangle is not space.problem.triangle:
-        raise InputError("A Selection must be of this space, and brings its own options.")
-    by: Any = choice.outcome.criterion
-    rows: dict[str, Any] = {"group_by": group_by, "seed": seed}
-    exact = _exact_options(choice) | within(0.1)
-    resampled: dict[str, Any] = rows | {"executor": executor}
+    def limited(search: Search, share: float) -> Search:
+        return search.adjusted(**vars(within(share)) | {"executor": None})
+
+    def selected(search: Search, outcome: Outcome | None = None) -> Selection:
+        outcome = outcome or search(problem).uninterrupted()
+        return Selection.of(search, problem, design, outcome=outcome)
+
+    study = replace(study, search=limited(study.search, 0.2))
+    study = replace(study, outcome=study.choice())
+    choice, by = selected(study.search, study.outcome), study.choice().criterion
+    # The other exact searches keep the constraints of this one.
+    own = vars(study.search) | {"criterion": by, "by_size": False, "within": None}
+    exact = limited(make_search("best").adjusted(**own), 0.1)
+    weighting = exact.adjusted(criterion=by if by and by.likelihood else None)
+    shared = {"max_size": exact.max_size, **vars(within(0.05)), "executor": None}
 
     draft = _Draft()
-    draft.add("Data", lambda: space)
-    draft.add("Collinearity", lambda: collinearity(space))
-    draft.add("The choice", lambda: choice, _own_figures, _with_its_title)
+    draft.add("Data", lambda: _headless(data))
+    draft.add("Collinearity", lambda: collinearity(study))
+    draft.add("The choice", lambda: choice, _with_its_title, _own_figures)
     draft.add(
         "Near-best models",
-        lambda: space.best(by, top=_NEAR_BEST, **exact),
-        lambda near: [near.plot("map")],
+        lambda: selected(exact.adjusted(top=_NEAR_BEST)),
         _near_best,
+        lambda near: [near.plot("map")],
     )
     draft.add(
-        "Searches side by side",
-        lambda: space.compare(max_size=exact["max_size"], **within(0.05)),
-        page=_side_by_side,
+        "Searches side by side", lambda: compare_searches(problem, design, **shared), _side_by_side
     )
-    stability = draft.add(
+    stable = draft.add(
         "Stability",
-        lambda: space.stability(choice, repeats=repeats, **resampled, **within(0.35)),
+        lambda: _finished(stability(study, within(0.35), repeats)),
+        _finding,
         lambda result: [result.plot()],
     )
-    validation = draft.add(
-        "Honest error", lambda: space.validate(choice, folds=folds, **resampled, **within(0.15))
+    honest = draft.add(
+        "Honest error", lambda: _finished(validate(study, within(0.15), folds)), _finding
     )
-    inference = draft.add("Inference", lambda: space.infer(choice, **rows, **within(0.1)))
-    weighting = by if by and gives_weights(by) else None
-    draft.add(
-        "Model averaging", lambda: space.average("best", weighting, firth=choice.firth, **exact)
+    inference = draft.add(
+        "Inference", lambda: infer(replace(study, search=limited(study.search, 0.1))), _finding
     )
-    methods = paragraph(space, choice, stability, validation, inference)
+    averaged = replace(study, search=weighting, outcome=None)
+    draft.add("Model averaging", lambda: average(averaged, _AVERAGED), _finding)
+    methods = paragraph(study, choice, stable, honest, inference)
     draft.sections.append(Section("Methods", Page(Sentence(methods))))
 
     facts = {"Chosen": choice.terms, "Search": choice.method, "Proved best": choice.optimal}
-    if validation:
-        facts |= {"Apparent R²": validation.apparent_r2, "Honest R²": validation.honest_r2}
-    if stability:
-        facts["Same model"] = f"in {stability.frequency:.1%} of {stability.tally.used:,} resamples"
+    if honest:
+        facts |= {"Apparent R²": honest.apparent_r2, "Honest R²": honest.honest_r2}
+    if stable:
+        facts["Same model"] = f"in {stable.frequency:.1%} of {stable.tally.used:,} resamples"
     summary = Page(Facts(facts), draft.notices())
-    title = f"Which variables explain {space.design.response}?"
-    result = Report(document(title, summary, draft.sections), summary, methods)
-    if path is not None:
-        result.save(path)
+    title = f"Which variables explain {design.response}?"
+    return Report(document(title, summary, draft.sections), summary, methods)
+
+
+def _finished(result: Any) -> Any:
+    """Resampling keeps what it has on Ctrl-C, but the report must then stop."""
+    if result.tally.stopped == "interrupt":
+        raise KeyboardInterrupt
     return result
 
 
@@ -134,16 +113,16 @@ class _Draft:
         self,
         title: str,
         analyse: Callable[[], Result],
+        page: Callable[[Any], Page] = Page,
         figures: Callable[[Result], Iterable[Any]] = lambda result: (),
-        page: Callable[[Result], Page] | None = None,
     ) -> Result | None:
         try:
             result = analyse()
         except InputError as refusal:
             self.sections.append(Section(title, Page(Notice(f"Left out. {refusal}"))))
             return None
-        blocks = (page or _page_of)(result)
-        self.sections.append(Section(title, blocks, list(figures(result)) if self.draws else ()))
+        drawn = list(figures(result)) if self.draws else []
+        self.sections.append(Section(title, page(result), drawn))
         return result
 
     def notices(self) -> list[Notice]:
@@ -158,18 +137,12 @@ class _Draft:
         return [Notice(f"{title}: {text}") for text, title in titles.items()]
 
 
-def _exact_options(choice: Selection) -> dict[str, Any]:
-    """The constraints of the choice's search, for another exact search."""
-    others = {"criterion", "by_size", "top", "within"}
-    names = [name for name in options_of("best") if name not in others]
-    return {name: getattr(choice.search, name) for name in names if hasattr(choice.search, name)}
+def _finding(result: Finding) -> Page:
+    """What a check shows by itself, less what the report has said already."""
+    return Page(map(Notice, result.notes), _headless(result.body()))
 
 
-def _page_of(result: Any) -> Page:
-    """What the result shows by itself, less what the report has said already."""
-    if isinstance(result, Finding):
-        result = Page(map(Notice, result.notes), result.body())
-    page = result if isinstance(result, Page) else result.page()
+def _headless(page: Page) -> Page:
     return Page(block for block in page if not isinstance(block, Heading))
 
 
@@ -182,15 +155,19 @@ def _own_figures(choice: Selection) -> list[Any]:
         "criterion": True,
         "path": not choice.steps.empty,
         "coefficients": choice.terms,
-        "residuals": choice.fit.training,
+        "residuals": True,
     }
-    return [choice.plot(kind) for kind, possible in kinds.items() if possible]
+    figures = []
+    for kind in filter(kinds.get, kinds):
+        with suppress(InputError):  # not every kind of model has residuals
+            figures.append(choice.plot(kind))
+    return figures
 
 
 def _side_by_side(comparison: Comparison) -> Page:
     proved = comparison.table.groupby("criterion")["optimal"].any().all()
     unproved = Notice("An exact search stopped early, so a shortfall may be understated.")
-    return Page(None if proved else unproved, _page_of(comparison))
+    return Page(None if proved else unproved, _headless(comparison.page()))
 
 
 def _near_best(near: Selection) -> Page:

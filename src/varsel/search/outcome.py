@@ -80,7 +80,21 @@ class Outcome:
     path: Path | None = None
     penalised: Estimate | None = None
     """The shrunken coefficients that were chosen. They predict, in place of the refit."""
-    optimal: bool = False
+
+    @property
+    def stopped(self) -> str | None:
+        """Why an exact search ended before its proof, if it did."""
+        return self.certificate.stopped if self.certificate else None
+
+    @property
+    def optimal(self) -> bool:
+        return self.certificate is not None and self.certificate.stopped is None
+
+    def uninterrupted(self) -> Self:
+        """Passes Ctrl-C on, for a caller that has more to do than to return this outcome."""
+        if self.stopped == "interrupt":
+            raise KeyboardInterrupt
+        return self
 
 
 @dataclass(frozen=True)

@@ -1,31 +1,38 @@
-"""A search's answer, with names, a fitted model and tables. All of them are made on demand."""
+"""A search's answer, as users see it."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING, Any, Self
 
+import pandas as pd
+
+from varsel.criteria import cautions
+from varsel.data.recipe import Design
+from varsel.model import saved
+from varsel.model.fit import Fit
+from varsel.output import PathLike
+from varsel.selection.findings import Findings, Origin, Parts, forecast_of, predicted
+from varsel.selection.saved import findings_of, saved_findings
+from varsel.selection.screen import forecast_table, screen
+from varsel.show.blocks import Notice, Sentence
 from varsel.show.page import Displayed, Page
 
-if TYPE_CHECKING:
-    import pandas as pd
+if TYPE_CHECKING:  # a saved model loads without matplotlib, and without compiled code
     from matplotlib.figure import Figure
 
-    from varsel.data.design import Design
-    from varsel.model.fit import Fit
     from varsel.model.problem import Problem
-    from varsel.output import PathLike
     from varsel.search.outcome import Outcome, Search
 
-# What a search adds to the fitted model, in JSON and in a saved file.
-_FINDINGS = (
+_IN_JSON = (
     *("optimal", "method", "criterion", "criterion_label", "evaluated", "stopped", "bound", "gap"),
-    *("notes", "data_used", "table", "steps", "shrunken"),
+    *("notes", "data_used", "table", "steps", "shrunken", "forecast", "candidates"),
 )
 
 
-class Selection(Displayed):
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Selection(Findings, Displayed):
     """The model that a search chose. It works after the data has changed or gone.
 
     Attributes
@@ -36,8 +43,8 @@ class Selection(Displayed):
         True only when the choice is proved to be the best.
     method
         The procedure, in words.
-    criterion
-        The name of the column of `table` that made the choice; None where a test did.
+    criterion, criterion_label
+        The column of `table` that made the choice, and its name in words; None where a test did.
     evaluated
         How many models the search evaluated or, for an exact search, nodes of its tree.
     stopped
@@ -48,111 +55,59 @@ class Selection(Displayed):
         from it.
     notes
         Cautions about the data and the search.
+    data_used
+        Which rows and columns were used, in sentences.
     """
 
-    def __init__(
-        self,
+    search: Search | None = None
+    """What was run, so that a check can repeat it. It is not saved."""
+    inputs: tuple[PathLike, ...] = ()
+    """The files of the data, which `save` never overwrites."""
+
+    @classmethod
+    def of(
+        cls,
         search: Search,
-        outcome: Outcome,
         problem: Problem,
         design: Design,
-        firth: bool = False,
         inputs: Iterable[PathLike] = (),
-    ) -> None:
-        self.search, self.outcome = search, outcome
-        self.problem, self._design, self.firth = problem, design, firth
-        self._inputs = inputs
+        outcome: Outcome | None = None,
+    ) -> Self:
+        """Run a search, unless its `outcome` is known."""
+        problem.check_firth(search.firth)
+        outcome = outcome or search(problem)
+        by, proof = outcome.criterion, outcome.certificate
+        warnings = cautions(by, problem.baseline) if by else []
+        return cls(
+            terms=problem.terms.names_of(outcome.chosen),
+            method=outcome.method,
+            criterion=by.name if by else outcome.measure,
+            criterion_label=by.label if by else outcome.measure,
+            evaluated=int(outcome.evaluated),
+            optimal=outcome.optimal,
+            stopped=outcome.stopped,
+            bound=proof.bound if proof else None,
+            gap=proof.gap if proof else None,
+            firth=search.firth,
+            notes=[*outcome.notes, *warnings, *design.usage.warnings()],
+            data_used=design.usage.sentences(),
+            parts=Origin(outcome, problem, design, search.firth),
+            search=search.adjusted(executor=None),  # the result outlives an executor
+            inputs=tuple(inputs),
+        )
 
-        self.terms = problem.terms.names_of(outcome.chosen)
-        self.optimal = bool(outcome.optimal)
-        self.method = outcome.method
-        self.evaluated = int(outcome.evaluated)
-        by = outcome.criterion
-        self.criterion: str | None = by.name if by else getattr(outcome, "measure", None)
-        self.stopped: str | None = getattr(outcome, "stopped", None)
-        self.bound: float | None = getattr(outcome, "bound", None)
-        self.gap: float | None = getattr(outcome, "gap", None)
+    def outcome_on(self, problem: Problem) -> Outcome | None:
+        """The search's outcome, if it is still at hand and was reached on this problem."""
+        match self.parts:
+            case Origin(outcome, own) if own.triangle is problem.triangle:
+                return outcome
+        return None
 
-    @cached_property
-    def criterion_label(self) -> str | None:
-        """The criterion in words."""
-        return self.outcome.criterion.label if self.outcome.criterion else self.criterion
-
-    @cached_property
-    def data_used(self) -> list[str]:
-        """Which rows and columns were used, in sentences."""
-        return self._design.usage.sentences()
-
-    @cached_property
-    def notes(self) -> list[str]:
-        return [*self.outcome.notes, *self._design.usage.warnings()]
-
-    @cached_property
-    def fit(self) -> Fit:
-        """The chosen model, fitted."""
-        from varsel.model.fit import Fit
-
-        design, chosen = self._design, self.outcome.chosen
-        return Fit.of(self.problem, chosen, design.recipe, firth=self.firth, rows=design.rows)
-
-    @cached_property
-    def table(self) -> pd.DataFrame:
-        """A row for each model, with `size`, `terms`, every criterion, and whether it is `chosen`.
-
-        The rows are the top models in order, the best of each size, or the path of a search.
-        """
-        from varsel.selection.tables import outcome_table
-
-        return outcome_table(self.problem, self.outcome)
-
-    @cached_property
-    def steps(self) -> pd.DataFrame:
-        """The log of a stepwise search or the lasso: step, action, term, df, F, p and criteria.
-
-        An exact search takes no steps, so its log is empty.
-        """
-        import pandas as pd
-
-        log = self._record("steps")
-        if log is None:
-            return pd.DataFrame(columns=["step", "action", "term"])
-        return pd.DataFrame(log).join(self.table.drop(columns="terms"))
-
-    @cached_property
-    def candidates(self) -> pd.DataFrame | None:
-        """Every move that was open at each step, after a search with `verbose=True`."""
-        import pandas as pd
-
-        columns = self._record("candidates")
-        return pd.DataFrame(columns) if columns else None
-
-    @cached_property
-    def sizes(self) -> pd.DataFrame:
-        """The best model found of each size tried, with the columns of `table`.
-
-        After `best` this is a second, short search of the sizes near the chosen one, and the
-        column `proved` says which rows it settled.
-        """
-        from varsel.selection.tables import nearby_sizes
-
-        if not getattr(self.search, "by_size", True):
-            return nearby_sizes(self.problem, self.search, self.outcome)
-        table = self.table
-        deviance = table["rss" if "rss" in table else "deviance"].mask(table["chosen"], -1)
-        return table.loc[deviance.groupby(table["size"]).idxmin()].reset_index(drop=True)
-
-    @cached_property
-    def shrunken(self) -> pd.Series | None:
-        """The lasso's own coefficients, on the original scale. `fit` is the unpenalised refit."""
-        import pandas as pd
-
-        values = self._record("shrunken")
-        return None if values is None else pd.Series(values, dtype=float, name="shrunken")
-
-    @cached_property
-    def forecast(self) -> pd.DataFrame | None:
-        """With `lead`, the forecast from the last row, and its 95% interval."""
-        return forecast_of(self.fit, self._design.last_row)
+    def without_rows(self) -> Self:
+        """The same selection with all its tables made, and with no link to the data."""
+        made = {part.name: getattr(self.parts, part.name) for part in fields(Parts)}
+        made["fit"] = replace(self.fit, training=None)
+        return replace(self, parts=Parts(**made))
 
     @property
     def formula(self) -> str:
@@ -162,8 +117,12 @@ class Selection(Displayed):
     def predict(
         self, new: Any, interval: str | None = None, level: float = 0.95, weights: Any = 1.0
     ) -> pd.Series | pd.DataFrame:
-        """The expected response at new rows. See `Fit.predict`."""
-        return self.fit.predict(new, interval, level, weights)
+        """The chosen model's expected response at new rows. See `Fit.predict`.
+
+        After the lasso that is the shrunken model's. An interval is then the refit's, widened where
+        it would not hold the prediction.
+        """
+        return predicted(self.fit, self.parts.penalised, new, interval, level, weights)
 
     def tidy(self, level: float = 0.95, exponentiate: bool = False) -> pd.DataFrame:
         """A row for each coefficient. See `Fit.tidy`."""
@@ -197,28 +156,49 @@ class Selection(Displayed):
 
     def save(self, path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
         """Write the model as JSON for `varsel.load`, unless `path` is its data or in `inputs`."""
-        from varsel.model.storage import save
-
-        findings = {name: getattr(self, name) for name in _FINDINGS}
-        save(path, self.fit, findings, [*inputs, *self._inputs])
+        saved.write(path, self.fit, saved_findings(self), [*inputs, *self.inputs])
 
     def page(self) -> Page:
-        from varsel.selection.screen import screen
-
         return screen(self)
 
     def to_dict(self) -> dict[str, Any]:
-        parts = {name: getattr(self, name) for name in (*_FINDINGS, "forecast", "candidates")}
-        return self.fit.to_dict() | parts
-
-    def _record(self, name: str) -> dict[str, Any] | None:
-        """What only some searches record."""
-        record = getattr(self.outcome, name, None)
-        return record(self.problem) if record else None
+        return self.fit.to_dict() | {name: getattr(self, name) for name in _IN_JSON}
 
 
-def forecast_of(fit: Fit, last_row: pd.DataFrame | None) -> pd.DataFrame | None:
-    """A prediction interval where the family has one, and otherwise one for the mean."""
-    if last_row is None:
-        return None
-    return fit.predict(last_row, interval="prediction" if fit.family.gaussian else "confidence")
+def load(path: PathLike) -> Selection | Fit:
+    """The selection, or the fit, that `save` wrote. Loading runs no code from the file."""
+    document = saved.read(path)
+    with saved.blaming(path):
+        fit = Fit(**saved.fields_of(document))
+        return Selection(**findings_of(document.selection, fit)) if document.selection else fit
+
+
+@dataclass(frozen=True, repr=False)
+class Single(Displayed):
+    """One model of the user's own, reported as fully as a search's choice."""
+
+    fit: Fit
+    design: Design
+
+    @property
+    def notes(self) -> list[str]:
+        return self.design.usage.warnings()
+
+    @property
+    def forecast(self) -> pd.DataFrame | None:
+        last_row = self.design.last_row
+        return None if last_row is None else forecast_of(self.fit, last_row)
+
+    def page(self) -> Page:
+        used = map(Sentence, self.design.usage.sentences())
+        return Page(self.fit.page(), forecast_table(self.forecast), map(Notice, self.notes), used)
+
+    def to_dict(self) -> dict[str, Any]:
+        terms = self.fit.terms
+        return self.fit.to_dict() | {
+            "optimal": False,
+            "notes": self.notes,
+            "data_used": self.design.usage.sentences(),
+            "table": [{"size": len(terms), "terms": terms, **self.fit.criteria}],
+            "forecast": self.forecast,
+        }

@@ -1,66 +1,97 @@
-"""A selection from a model file: the fitted model, and what the search found."""
+"""Between what a search found and its part of a model file."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
+import msgspec
 import pandas as pd
+from msgspec.structs import asdict
 
-from varsel.model import storage
+from varsel.model import schema
 from varsel.model.fit import Fit
-from varsel.model.stored import Stored
-from varsel.output import PathLike
-from varsel.selection.result import Selection
+from varsel.model.saved import declared_part, estimate_of, require
+from varsel.selection.findings import Findings, Parts
+from varsel.selection.tables import best_of_each_size
+from varsel.show.cells import has_labels
+
+_CELLS: dict[str, Any] = {
+    **dict.fromkeys(("size", "step", "df", "nonzero"), schema.Whole),
+    **dict.fromkeys(("action", "term"), str),
+    **dict.fromkeys(("chosen", "proved", "taken"), bool),
+    "terms": list[str],
+}
+"""The columns that hold something other than figures."""
 
 
-def load(path: PathLike) -> Selection | Fit:
-    """The selection, or the fit, that `save` wrote. Loading runs no code from the file."""
-    fields, findings = storage.load(path)
-    fit = Fit(**fields)
-    return fit if findings is None else _Loaded(fit, findings)
-
-
-class _Loaded(Selection):
-    """It has no search to ask, so all that a selection makes on demand is filled in."""
-
-    def __init__(self, fit: Fit, stored: Stored) -> None:
-        vars(self).update(dict.fromkeys(("search", "outcome", "forecast", "candidates")))
-        self.fit, self.terms, self._inputs = fit, fit.terms, ()
-        self.optimal = stored["optimal"].flag()
-        self.method = stored["method"].text()
-        self.evaluated = stored["evaluated"].whole()
-        for name in ("criterion", "criterion_label", "stopped"):
-            setattr(self, name, stored[name].optional(Stored.text))
-        self.bound = stored["bound"].optional(Stored.number)
-        self.gap = stored["gap"].optional(Stored.number)
-        self.notes = stored["notes"].each(Stored.text)
-        self.data_used = stored["data_used"].each(Stored.text)
-        self.shrunken = stored["shrunken"].optional(_series)
-        self.table = _frame(stored["table"], ["size", "terms", "chosen"])
-        self.steps = _frame(stored["steps"], ["step", "action", "term", "size", "chosen"])
-        stored["table"].require(len(self.table), "list a model")
-        stored["steps"].require(len(self.steps) in (0, len(self.table)), "match the table")
-
-
-def _series(stored: Stored) -> pd.Series:
-    return pd.Series({name: value.number() for name, value in stored.fields()}, name="shrunken")
-
-
-def _frame(stored: Stored, required: list[str]) -> pd.DataFrame:
-    rows = stored.entries()
-    columns = dict.fromkeys([*(name for row in rows[:1] for name, _ in row.fields()), *required])
-    return pd.DataFrame(
-        {name: [_CELLS.get(name, _figure)(row[name]) for row in rows] for name in columns}
+def saved_findings(findings: Findings) -> schema.SavedSelection:
+    parts, forecast = findings.parts, findings.forecast
+    if forecast is not None:
+        label = forecast.index.name or "" if has_labels(forecast) else None
+        forecast = (
+            forecast if label is None else forecast.rename(index=str).reset_index(names=label)
+        )
+    return declared_part(
+        schema.SavedSelection,
+        findings,
+        table=_columns(parts.table),
+        steps=_columns(parts.steps),
+        sizes=_columns(parts.sizes),
+        candidates=_columns(parts.candidates),
+        forecast=_columns(forecast),
+        path=_columns(parts.path),
+        shrunken=None if parts.shrunken is None else parts.shrunken.to_dict(),
+        penalised=parts.penalised and declared_part(schema.SavedEstimate, parts.penalised),
     )
 
 
-def _figure(stored: Stored) -> float:
-    return math.nan if stored.value is None else stored.number()
+def findings_of(saved: schema.SavedSelection, fit: Fit) -> dict[str, Any]:
+    """The fields of `Findings`, checked against one another."""
+    lack_of_fit = "rss" if fit.baseline.gaussian else "deviance"
+    needed = ["size", "terms", "chosen", lack_of_fit, "loglik", "bic", saved.criterion or "bic"]
+    table = _frame(saved.table, "table", needed)
+    sizes = (
+        best_of_each_size(table) if saved.sizes is None else _frame(saved.sizes, "sizes", needed)
+    )
+    steps = pd.DataFrame(columns=["step", "action", "term"])
+    if saved.steps.get("step"):
+        steps = _frame(saved.steps, "steps", [*steps, "size", "chosen", needed[-1]])
+    require(len(steps) in (0, len(table)), "selection.steps", "match the table")
+    forecast = pd.DataFrame(saved.forecast) if saved.forecast else None
+    if forecast is not None and forecast.columns[0] != "prediction":
+        forecast = forecast.set_index(forecast.columns[0])
+    parts = Parts(
+        fit=fit,
+        table=table,
+        steps=steps,
+        sizes=sizes,
+        candidates=_frame(saved.candidates, "candidates", []) if saved.candidates else None,
+        forecast=None if forecast is None else forecast.astype(float),
+        path=None if saved.path is None else pd.DataFrame(saved.path, table.index, dtype=float),
+        shrunken=None if saved.shrunken is None else pd.Series(saved.shrunken, name="shrunken"),
+        penalised=estimate_of(saved.penalised, len(fit.layout.spare)) if saved.penalised else None,
+    )
+    own = {name: value for name, value in asdict(saved).items() if name not in vars(parts)}
+    return own | {"terms": fit.terms, "parts": parts}
 
 
-_CELLS: dict[str, Callable[[Stored], Any]] = {
-    **dict.fromkeys(("size", "step", "df"), Stored.whole),
-    **dict.fromkeys(("action", "term"), Stored.text),
-    "terms": lambda stored: stored.each(Stored.text),
-    **dict.fromkeys(("chosen", "proved"), Stored.flag),
-}
+def _columns(frame: pd.DataFrame | None) -> schema.Table | None:
+    if frame is None:
+        return None
+    endless = {math.inf: "inf", -math.inf: "-inf"}
+    return {
+        name: [endless.get(x, x) for x in column] if column.dtype.kind == "f" else column.tolist()
+        for name, column in frame.items()
+    }
+
+
+def _frame(columns: schema.Table, place: str, needed: list[str]) -> pd.DataFrame:
+    for name in needed:
+        require(columns.get(name), f"selection.{place}", f"have the column {name!r}")
+    return pd.DataFrame(
+        {
+            name: msgspec.convert(cells, list[_CELLS[name]])  # type: ignore[valid-type]
+            if name in _CELLS
+            else pd.Series(cells, dtype=float)
+            for name, cells in columns.items()
+        }
+    )

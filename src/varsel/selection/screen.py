@@ -1,22 +1,17 @@
 """What printing a selection shows."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from varsel.model import summary
+from varsel.selection.findings import Findings
 from varsel.show.blocks import Facts, Heading, Notice, Sentence, Table
 from varsel.show.cells import cell
 from varsel.show.page import Page
-
-if TYPE_CHECKING:
-    from varsel.selection.result import Selection
 
 _LONGEST_LIST = 90
 _MOST_MODELS = 100
@@ -31,24 +26,24 @@ _STOPS = {
 }
 
 
-def screen(choice: Selection) -> Page:
+def screen(choice: Findings) -> Page:
     fit = choice.fit
-    response = fit.recipe.response + ("" if fit.family.gaussian else f" ({fit.family.label})")
+    setting = summary.setting(fit)
+    response = fit.recipe.response + (f" ({setting.pop('Family')})" if "Family" in setting else "")
     facts = {"Response": response, "Terms": choice.terms, "Fit": summary.headline(fit).text}
-    if fit.baseline.convention != "statsmodels":
-        facts["Convention"] = fit.baseline.convention
-    work = "Nodes searched" if choice.steps.empty else "Models evaluated"
+    work = "Nodes searched" if choice.exact else "Models evaluated"
+    effort = [f"{work}: {choice.evaluated:,}."] * bool(choice.evaluated)
     return Page(
         _unproved(choice),
         Heading(_title(choice)),
-        Facts(facts),
+        Facts(facts | setting),
         map(Notice, choice.notes),
         summary.cautions(fit),
         _coefficients(choice),
         summary.remarks(fit),
         forecast_table(choice.forecast),
         _models(choice) if choice.steps.empty else _log(choice),
-        Sentence(" ".join([*choice.data_used, f"{work}: {choice.evaluated:,}."])),
+        Sentence(" ".join(choice.data_used + effort)),
     )
 
 
@@ -58,12 +53,12 @@ def forecast_table(forecast: pd.DataFrame | None) -> Table | None:
     return Table(forecast, "Forecast from the last row, with its 95% interval")
 
 
-def listed(choice: Selection) -> pd.DataFrame:
+def listed(choice: Findings) -> pd.DataFrame:
     """The search's own models if there are several, and otherwise the best of each size."""
     return choice.table if len(choice.table) > 1 else choice.sizes
 
 
-def deciding(choice: Selection) -> str:
+def deciding(choice: Findings) -> str:
     """The column of the table that made the choice. After a search by tests, BIC stands in."""
     own = f"lasso_{choice.criterion}"
     return own if own in choice.table else choice.criterion or "bic"
@@ -82,9 +77,9 @@ def changes(before: Sequence[str], after: Sequence[str]) -> list[str]:
     return [f"+{t}" for t in after if t not in old] + [f"-{t}" for t in before if t not in new]
 
 
-def _title(choice: Selection) -> str:
+def _title(choice: Findings) -> str:
     title = choice.method[:1].upper() + choice.method[1:]
-    if not choice.steps.empty:
+    if not choice.exact:
         return title
     status = "proved optimal" if choice.optimal else "not proved optimal"
     if "proved" in choice.table:
@@ -92,7 +87,7 @@ def _title(choice: Selection) -> str:
     return f"{title} by {choice.criterion_label}: {status}"
 
 
-def _unproved(choice: Selection) -> Notice | None:
+def _unproved(choice: Findings) -> Notice | None:
     if choice.optimal or not choice.stopped:
         return None
     reason, remedy = _STOPS.get(choice.stopped, (f"reached its {choice.stopped}", ""))
@@ -103,7 +98,7 @@ def _unproved(choice: Selection) -> Notice | None:
     return Notice(f"{text} {remedy}".rstrip())
 
 
-def _coefficients(choice: Selection) -> Page:
+def _coefficients(choice: Findings) -> Page:
     fit, caption = choice.fit, "Coefficients"
     frame = summary.coefficient_table(fit).frame
     if choice.shrunken is not None:
@@ -119,14 +114,14 @@ def _coefficients(choice: Selection) -> Page:
     return Page(Table(shown, caption), Sentence(rest))
 
 
-def _models(choice: Selection) -> Table | None:
-    if choice.stopped and len(choice.table) == 1:  # the user has waited long enough
+def _models(choice: Findings) -> Table | None:
+    if not choice.optimal and len(choice.table) == 1:  # a stopped search has taken long enough
         return None
     table = listed(choice)
     by_size = "proved" in table
     if not by_size:
-        caption = "The best models, in order"
-    elif table is choice.table:
+        caption = "The best models, in order" if choice.exact else "The models"
+    elif "proved" in choice.table:
         caption = "The best of each size"
     else:
         caption = "The best of each size tried; `by_size` proves every size"
@@ -151,7 +146,7 @@ def _models(choice: Selection) -> Table | None:
     return Table(shown, f"{caption} ({', '.join(key)})")
 
 
-def _log(choice: Selection) -> Page:
+def _log(choice: Findings) -> Page:
     steps = choice.steps
     if choice.shrunken is None:
         measures = figures(steps, choice.criterion)

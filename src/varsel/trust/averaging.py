@@ -12,20 +12,19 @@ import pandas as pd
 from scipy.special import logsumexp, softmax
 
 from varsel.criteria import Criterion, resolve
+from varsel.data.recipe import Recipe
 from varsel.errors import InputError
 from varsel.estimate import Estimate
-from varsel.families import Family
+from varsel.families import Family, NewRows
 from varsel.model.problem import Problem
 from varsel.search.outcome import Outcome, Scored, Search
 from varsel.show.blocks import Heading, Sentence
 from varsel.show.page import Page
 from varsel.trust.coverage import log_count, log_total
-from varsel.trust.study import Finding, Study, adjusted, coefficient_names, leading, percentages
+from varsel.trust.study import Finding, Study, leading, percentages, side_by_side
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from varsel.data.recipe import Recipe
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -58,15 +57,18 @@ class Average(Finding):
     """The design columns that the recipe makes."""
     _estimates: Sequence[Estimate]
 
-    def predict(self, new: Any) -> pd.Series:
+    def predict(self, new: Any) -> pd.Series | pd.DataFrame:
         """The weighted mean of the models' predictions, on the scale of the response."""
         frame = self._recipe.frame(new)
         x, offset = self._recipe.matrix(frame), self._recipe.offset(frame)
-        mean = np.zeros(len(frame))
+        total: Any = 0.0
         for weight, estimate in zip(self.models["weight"], self._estimates, strict=True):
-            linear = estimate.linear_predictor(x[:, self._columns.searchsorted(estimate.columns)])
-            mean += weight * self._family.mean(linear if offset is None else linear + offset)
-        return pd.Series(mean, frame.index, name=self.response)
+            own = x[:, self._columns.searchsorted(estimate.columns)]
+            rows = NewRows(own, estimate.linear_predictor(own, offset))
+            columns = self._family.predict(estimate, rows)
+            total += weight * np.column_stack([*columns.values()])
+        table = pd.DataFrame(total, frame.index, list(columns))
+        return table["prediction"].rename(self.response) if "prediction" in table else table
 
     def plot(self) -> Figure:
         """The importance of each term, as a matplotlib figure."""
@@ -100,10 +102,10 @@ class Average(Finding):
 
 def average(study: Study, top: int) -> Average:
     problem, terms = study.problem, study.problem.terms
-    search = adjusted(study.search, top=top, by_size=False)
-    outcome = search(problem)
+    search = study.search.adjusted(top=top, by_size=False)
+    outcome = search(problem).uninterrupted()
     criterion = outcome.criterion or resolve(None, problem.baseline)
-    if not gives_weights(criterion):
+    if not criterion.likelihood:
         raise InputError(
             f"{criterion.label} gives no model weights. Use aic, aicc, bic or another "
             "information criterion."
@@ -114,7 +116,7 @@ def average(study: Study, top: int) -> Average:
     for row, model in zip(held, models, strict=True):
         row[list(model.subset)] = True
     importance = np.minimum(weights @ held, 1)
-    estimates = [problem.estimate(model.subset, study.firth) for model in models]
+    estimates = [study.estimate(model.subset) for model in models]
     used = np.flatnonzero(held.any(axis=0))
     trouble = next((estimate.trouble for estimate in estimates if estimate.trouble), None)
     table = {
@@ -141,15 +143,14 @@ def average(study: Study, top: int) -> Average:
     )
 
 
-def gives_weights(criterion: Criterion) -> bool:
-    return criterion.likelihood or criterion.name == "qaic"
-
-
 def _best(
     problem: Problem, outcome: Outcome, criterion: Criterion, top: int
 ) -> tuple[list[Scored], np.ndarray]:
-    """The outcome's distinct models in order, and their losses."""
-    models = list({model.subset: model for model in outcome.models}.values())
+    """The outcome's models in order, and their losses. Those with the same span are one model."""
+    distinct: dict[bytes, Scored] = {}
+    for model in sorted(outcome.models, key=lambda model: len(model.subset)):
+        distinct.setdefault(problem.triangle.span(problem.terms.columns(model.subset)), model)
+    models = list(distinct.values())
     _, deviances, ranks = zip(*models, strict=True)
     losses = criterion.loss(deviances, ranks, problem.baseline)
     order = [i for i in np.argsort(losses, kind="stable")[:top] if np.isfinite(losses[i])]
@@ -159,12 +160,10 @@ def _best(
 
 
 def _coefficients(problem: Problem, estimates: list[Estimate], weights: np.ndarray) -> pd.DataFrame:
-    columns = np.unique(np.concatenate([estimate.columns for estimate in estimates]))
-    lead = int(problem.baseline.intercept)
-    values, errors, present = np.zeros((3, len(estimates), lead + len(columns)))
-    for row, estimate in enumerate(estimates):
-        at = row, np.append(np.arange(lead), lead + columns.searchsorted(estimate.columns))
-        values[at], errors[at], present[at] = estimate.coefficients, estimate.standard_errors, 1
+    like, columns = estimates[0], [estimate.columns for estimate in estimates]
+    union, values = side_by_side(like, columns, [each.coefficients for each in estimates])
+    errors = side_by_side(like, columns, [each.standard_errors for each in estimates])[1]
+    present = side_by_side(like, columns, [np.ones(len(each.owners)) for each in estimates])[1]
     mean = weights @ values
     with np.errstate(invalid="ignore"):  # a weight may underflow to 0
         table = {
@@ -172,7 +171,8 @@ def _coefficients(problem: Problem, estimates: list[Estimate], weights: np.ndarr
             "std_error": np.sqrt(weights @ (errors**2 + (values - mean) ** 2)),
             "when_included": mean / (weights @ present),
         }
-    return pd.DataFrame(table, pd.Index(coefficient_names(problem, columns), name="coefficient"))
+    names = union.names(problem.terms.column_names)
+    return pd.DataFrame(table, pd.Index(names, name="coefficient"))
 
 
 def _coverage(
@@ -186,16 +186,12 @@ def _coverage(
 ) -> float:
     """Every model left out has a loss of at least `floor`, and the tree bounds it further."""
     parents, baseline = problem.terms.parents, problem.baseline
-    floor = getattr(outcome, "bound", -np.inf)
-    if outcome.optimal:
-        floor, within = losses[-1], getattr(search, "within", None)
-        if len(outcome.models) < getattr(search, "top", 0):
-            if within is None:
-                return 1.0
-            floor = losses[0] + within
+    floor = outcome.certificate.floor if outcome.certificate else -np.inf
+    if floor == np.inf:
+        return 1.0
 
     def log_weight(deviances: np.ndarray, ranks: np.ndarray) -> np.ndarray:
-        # Extended BIC's penalty can fall, so each rank takes the least penalty from it upwards.
+        # A penalty need not rise with the rank, so each takes the least from it upwards.
         penalty = criterion.loss(
             1.0, np.arange(baseline.columns + baseline.intercept + 1), baseline
         )
@@ -203,8 +199,7 @@ def _coverage(
         fit = criterion.loss(deviances, 0, baseline) - penalty[0]
         return -np.maximum(fit + least[np.minimum(ranks, len(least) - 1)], floor) / 2
 
-    max_size = getattr(search, "max_size", None)
-    max_size = max_size and max(max_size, held.sum(axis=1).max())
+    max_size = search.max_size and max(search.max_size, held.sum(axis=1).max())
     marginal = all(held[held[:, child]][:, list(own)].all() for child, own in parents.items())
     order = sorted(
         range(len(importance)),

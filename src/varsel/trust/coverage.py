@@ -11,7 +11,6 @@ import numpy as np
 from scipy.special import gammaln, logsumexp
 
 from varsel.linalg.dense import qr_upper
-from varsel.model.linear import LinearProblem
 from varsel.model.problem import Problem
 
 LogWeight = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -44,11 +43,7 @@ def log_total(
     terms = problem.terms
     if problem.baseline.wide or len(terms.owner) > _MOST_COLUMNS:
         return np.inf
-    nodes = (
-        _Triangles(problem, order)
-        if isinstance(problem, LinearProblem)
-        else _Refits(problem, order)
-    )
+    nodes = _Triangles(problem, order) if problem.least_squares else _Refits(problem, order)
     gains = _rank_gains(problem, order)
     held = np.zeros((1, len(terms)), bool)
     ranks = np.array([int(problem.baseline.intercept)])
@@ -104,7 +99,7 @@ class _Triangles:
     A redundant column is rotated like any other, which can only understate a deviance.
     """
 
-    def __init__(self, problem: LinearProblem, order: Sequence[int]) -> None:
+    def __init__(self, problem: Problem, order: Sequence[int]) -> None:
         columns = np.append(_columns(problem, order), -1)
         self.stack = qr_upper(problem.triangle.matrix[:, columns])[:, :, None]
         self.widths, self.floor = np.diff(problem.terms.starts), problem.triangle.residual_floor

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -20,10 +19,9 @@ from varsel.search.outcome import Outcome
 from varsel.show.blocks import Heading, Sentence, Table
 from varsel.show.page import Page
 from varsel.terms import INTERCEPT
-from varsel.trust.levels import Levels
 from varsel.trust.posi import LargestT, coefficient_count, largest_cosines
-from varsel.trust.resampling import Draws, part_of
-from varsel.trust.study import Finding, Study, coefficient_names, full_model
+from varsel.trust.resampling import Draws, Levels, part_of
+from varsel.trust.study import Finding, Study
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -90,10 +88,10 @@ def infer(
         return _split(study, level, fraction)
     if splits:
         raise InputError('`fraction` and `group_by` go with `method="split"`.')
-    everything = full_model(study.problem)
+    everything = study.problem.everything
     full = None if everything is None else study.problem.estimate(everything)
     if full is not None and not full.trouble:
-        outcome = study.outcome or study.search(study.problem)
+        outcome = study.choice()
         return _simultaneous(study, outcome, full, method, level, threads)
     if method is None:
         return _split(study, level, fraction)
@@ -114,8 +112,10 @@ def _split(study: Study, level: float, fraction: float | None) -> Inference:
         first = Draws(study, "subsample", fraction).rows(0)
         second = np.setdiff1d(np.arange(problem.n), first)
         which = f"{len(first):,} rows drawn at random (seed {study.seed})"
-    outcome = study.search(problem.take(first))
-    fit = Fit.of(problem.take(second), outcome.chosen, study.design.recipe, firth=study.firth)
+    outcome = study.search(problem.take(first)).uninterrupted()
+    fit = Fit.of(
+        problem.take(second), outcome.chosen, study.design.recipe, firth=study.search.firth
+    )
     if not fit.residual_df:
         raise InputError(
             f"The {len(second)} rows left cannot estimate the {len(outcome.chosen)} chosen terms. "
@@ -150,7 +150,7 @@ def _simultaneous(
     threads: int | None,
 ) -> Inference:
     problem = study.problem
-    limit = getattr(study.search, "max_size", None)
+    limit = study.search.max_size
     max_size = len(problem.terms) if limit is None else max(limit, len(outcome.chosen))
     posi = (
         len(outcome.chosen) > 0 and method != "scheffe" and _affordable(problem, max_size, method)
@@ -158,13 +158,12 @@ def _simultaneous(
     cosines = np.ones(1)
     if posi:
         cosines = largest_cosines(problem, _weighted(problem, full), max_size, study.seed, threads)
-    df = problem.n - full.rank if problem.family.has_dispersion else math.inf
-    largest = LargestT(max(len(full.columns), 1), df, cosines)
+    largest = LargestT(max(len(full.slopes), 1), full.df, cosines)
     multiplier = largest.quantile(level)
 
-    fit = Fit.of(problem, outcome.chosen, study.design.recipe, firth=study.firth)
-    estimate, lead = problem.estimate(outcome.chosen, study.firth), int(full.intercept)
-    names = pd.Index(coefficient_names(problem, estimate.columns)[lead:], name="term")
+    fit = Fit.of(problem, outcome.chosen, study.design.recipe, firth=study.search.firth)
+    estimate, lead = problem.estimate(outcome.chosen, study.search.firth), full.intercepts
+    names = pd.Index(estimate.names(problem.terms.column_names)[lead:], name="term")
     slopes, errors = estimate.slopes, replace(estimate, dispersion=full.dispersion).standard_errors
     ordinary = fit.coefficients_at(level).dropna(subset="estimate").iloc[lead:]
     table = {
@@ -206,12 +205,8 @@ def _affordable(problem: Problem, max_size: int, method: str | None) -> bool:
 
 def _weighted(problem: Problem, full: Estimate) -> Triangle:
     """The design, with each row weighted by its information under the full model."""
-    if problem.family.gaussian:
+    if problem.least_squares:
         return problem.triangle
-    from varsel.model.glm import GeneralisedProblem
-    from varsel.model.glm.losses import information
-
-    assert isinstance(problem, GeneralisedProblem)
-    sample = problem.sample
-    weights = problem.weights * information(problem.family, full.at(sample))
+    sample = problem.rows("PoSI")
+    weights = problem.working(full.at(sample), sample)[0]
     return Triangle.of(replace(sample, weights=np.maximum(weights, 1e-30 * weights.max())))

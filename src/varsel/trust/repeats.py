@@ -4,22 +4,22 @@ import math
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from numbers import Real
 from typing import NamedTuple
 
 from threadpoolctl import threadpool_limits
 
+from varsel.compiled import clock
 from varsel.criteria import Criterion
 from varsel.errors import InputError
+from varsel.options.search import WorkOptions
 from varsel.parallel import ordered_map, thread_count
 from varsel.search.outcome import Outcome, Search
 from varsel.show.progress import progress
 from varsel.terms import Subset
-from varsel.trust.study import Study, adjusted, cut_short
+from varsel.trust.study import Study
 
 _LEAST_SECONDS = 0.02
 """For one search, so that a pause of the machine does not cut an easy one short."""
@@ -79,28 +79,13 @@ class Tally:
             yield f"{self.failed:,} of {ran:,} {unit} failed and are left out: {self.failure}"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Runner:
+class Runner(WorkOptions):
     """Where repeats run, and for how long in all."""
-
-    threads: int | None = None
-    executor: Executor | None = None
-    time_limit: float | None = None
-
-    def __post_init__(self) -> None:
-        thread_count(self.threads)
-        limit = self.time_limit
-        if limit is not None and not (isinstance(limit, Real) and limit > 0):
-            raise InputError(f"`time_limit` must be a positive number of seconds, not {limit!r}.")
 
     def choice(self, study: Study) -> Outcome:
         """The search on all the rows, which comes first and may take a quarter as long."""
         limit = self.time_limit and self.time_limit / 4
-        search = adjusted(study.search, threads=self.threads, executor=None, time_limit=limit)
-        outcome = study.outcome or search(study.problem)
-        if outcome is not study.outcome and cut_short(outcome) == "interrupt":
-            raise KeyboardInterrupt
-        return outcome
+        return study.choice(threads=self.threads, executor=None, time_limit=limit)
 
     def run(self, title: str, task: Task, search: Search, count: int) -> tuple[list[Repeat], Tally]:
         """The repeats that succeeded, in order.
@@ -108,7 +93,7 @@ class Runner:
         Each exact search gets an equal share of the time. Those that it cuts short then share what
         the others left over, so the result is exact whenever the time is ample on the whole.
         """
-        deadline = time.monotonic() + (self.time_limit or math.inf)
+        deadline = clock() + (self.time_limit or math.inf)
         results: dict[int, Repeat | str] = {}
         todo, share, stopped = list(range(count)), 0.0, "time limit"
         try:
@@ -116,7 +101,7 @@ class Runner:
                 while todo and (larger := self._share(deadline, len(todo))) > 2 * share:
                     share = larger
                     limit = share if self.time_limit else None
-                    inner = adjusted(search, threads=1, executor=None, time_limit=limit)
+                    inner = search.adjusted(threads=1, executor=None, time_limit=limit)
                     self._pass(title, partial(_batch, task, inner), todo, deadline, results)
                     todo = [n for n, result in results.items() if _stopped(result) == "time limit"]
         except KeyboardInterrupt:
@@ -128,7 +113,7 @@ class Runner:
     def _share(self, deadline: float, searches: int) -> float:
         """Seconds for each search, with a fifth kept back for the work around it."""
         workers = min(thread_count(self.threads), searches)
-        return max(0.8 * (deadline - time.monotonic()) * workers / searches, _LEAST_SECONDS)
+        return max(0.8 * (deadline - clock()) * workers / searches, _LEAST_SECONDS)
 
     def _pass(
         self,
@@ -154,29 +139,23 @@ class Runner:
             threads = self.threads if each >= _WORTH_THREADS_SECONDS else 1
             finished = ordered_map(work, batches, threads=threads, executor=self.executor)
             with closing(finished):
-                while time.monotonic() < deadline and (batch := next(finished, None)):
+                while clock() < deadline and (batch := next(finished, None)):
                     results |= batch
                     bar.update(done := done + len(batch))
 
 
 def repeat_of(outcome: Outcome, lost_level: bool, trouble: str | None, *figures: object) -> Repeat:
-    return Repeat(
-        outcome.chosen,
-        outcome.criterion,
-        cut_short(outcome),
-        lost_level,
-        trouble is not None,
-        figures,
-    )
+    found = outcome.chosen, outcome.criterion, outcome.stopped
+    return Repeat(*found, lost_level, trouble is not None, figures)
 
 
 def changed_default(outcome: Outcome, done: list[Repeat]) -> str | None:
-    """A notice if fewer rows made the data wide, and so changed the default criterion."""
+    """A notice if fewer rows changed the default criterion."""
     others = [r.criterion for r in done if r.criterion and r.criterion != outcome.criterion]
     if not others:
         return None
     return (
-        f"With fewer rows than candidates, {len(others):,} of the repeated searches used "
+        f"On their own rows, {len(others):,} of the repeated searches used "
         f"{others[0].label} by default. Give `criterion` to hold it fixed."
     )
 

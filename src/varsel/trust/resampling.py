@@ -1,19 +1,17 @@
-"""Drawing rows again, and repeating the whole selection on them."""
+"""Drawing some of the rows, and noticing which levels of a factor they lack."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from varsel.checks import check_share
 from varsel.errors import InputError, unknown
-from varsel.model.problem import Problem
-from varsel.search.outcome import Search
-from varsel.trust.levels import Levels
-from varsel.trust.repeats import Repeat, repeat_of
+from varsel.terms import Subset, Terms
 from varsel.trust.study import Study
 
 METHODS = ("bootstrap", "subsample")
+_WITNESSES = 32
 
 
 class Draws:
@@ -58,24 +56,64 @@ def part_of(units: int, fraction: float | None, what: str) -> int:
     return round(fraction * units)
 
 
-@dataclass(frozen=True, eq=False)
-class Reselection:
-    """A task whose figures are the design columns, their coefficients, and those undefined."""
+class Level(NamedTuple):
+    term: int
+    column: int | None
+    """Its indicator; None for the reference level."""
+    rows: np.ndarray
 
-    problem: Problem
-    draws: Draws
-    levels: Levels
-    firth: bool
 
-    def __call__(self, search: Search, number: int) -> Repeat:
-        rows = self.draws.rows(number)
-        problem = self.problem.take(rows)
-        outcome = search(problem)
-        estimate = problem.estimate(outcome.chosen, self.firth)
-        lost = self.levels.lost(rows)
-        figures = (
-            estimate.columns,
-            estimate.coefficients,
-            self.levels.undefined(lost, outcome.chosen),
-        )
-        return repeat_of(outcome, bool(lost), estimate.trouble, *figures)
+class Levels:
+    """The levels of each term whose columns hold only zeros and ones."""
+
+    def __init__(self, x: np.ndarray, terms: Terms) -> None:
+        self.terms, self.n = terms, len(x)
+        self.levels: list[Level] = []
+        likely = ~terms.spare & np.isin(x[:8], (0, 1)).all(axis=0)
+        for term in np.unique(terms.owner[likely]).tolist():
+            columns = np.arange(*terms.starts[term : term + 2])
+            columns = columns[~terms.spare[columns]]
+            ones = x[:, columns] == 1
+            if (ones | (x[:, columns] == 0)).all():
+                members = [*zip(columns.tolist(), ones.T, strict=True), (None, ~ones.any(axis=1))]
+                self.levels += [Level(term, c, np.flatnonzero(m)) for c, m in members if m.any()]
+        # A few rows of each level nearly always show that it is there, whatever its size.
+        spread = np.arange(_WITNESSES) / _WITNESSES
+        witnesses = [rows[(spread * len(rows)).astype(int)] for _, _, rows in self.levels]
+        self.witnesses = np.array(witnesses, np.intp)
+
+    def lost(self, rows: np.ndarray) -> list[Level]:
+        """The levels that none of these rows has."""
+        if not self.levels:
+            return []
+        present = np.zeros(self.n, bool)
+        present[rows] = True
+        doubtful = (self.levels[i] for i in np.flatnonzero(~present[self.witnesses].any(1)))
+        return [level for level in doubtful if not present[level.rows].any()]
+
+    def undefined(self, lost: list[Level], chosen: Subset) -> list[int]:
+        """The design columns whose coefficients lose their meaning, with −1 for the intercept.
+
+        Without the reference level, all that was measured from it is measured from another.
+        """
+        columns: list[int] = []
+        for term, column, _ in lost:
+            if term not in chosen:
+                continue
+            if column is not None:
+                columns.append(column)
+            else:
+                users = [other for other in chosen if term in self.terms.parents.get(other, ())]
+                columns += [-1, *self.terms.columns(self.terms.with_parents([term, *users]))]
+        return columns
+
+    def average_out(
+        self, lost: list[Level], rows: np.ndarray, x: np.ndarray, seen: np.ndarray
+    ) -> None:
+        """In `x`, which holds these rows, put the mean of the `seen` rows for each lost level.
+
+        Predicting it as the reference level would make the error depend on the levels' names.
+        """
+        for level in lost:
+            own = slice(*self.terms.starts[level.term : level.term + 2])
+            x[np.isin(rows, level.rows), own] = seen[:, own].mean(axis=0)

@@ -14,13 +14,12 @@ import pandas as pd
 from varsel.errors import InputError
 from varsel.estimate import Estimate
 from varsel.model.problem import Problem
-from varsel.search.outcome import Outcome
+from varsel.search.outcome import Outcome, Search
 from varsel.show.blocks import Heading, Sentence, Table
 from varsel.show.page import Page
-from varsel.trust.levels import Levels
-from varsel.trust.repeats import Repeat, Runner, Tally, changed_default
-from varsel.trust.resampling import Draws, Reselection
-from varsel.trust.study import Finding, Study, coefficient_names, full_model, leading, percentages
+from varsel.trust.repeats import Repeat, Runner, Tally, changed_default, repeat_of
+from varsel.trust.resampling import Draws, Levels
+from varsel.trust.study import Finding, Study, leading, percentages, side_by_side
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -129,6 +128,24 @@ class Stability(Finding):
         return self._parts(*parts) | {"tally": asdict(self.tally)}
 
 
+@dataclass(frozen=True, eq=False)
+class Reselection:
+    """A task whose figures are the design columns, their coefficients, and those undefined."""
+
+    problem: Problem
+    draws: Draws
+    levels: Levels
+
+    def __call__(self, search: Search, number: int) -> Repeat:
+        rows = self.draws.rows(number)
+        problem, lost = self.problem.take(rows), self.levels.lost(rows)
+        outcome = search(problem)
+        estimate = problem.estimate(outcome.chosen, search.firth)
+        undefined = self.levels.undefined(lost, outcome.chosen)
+        figures = estimate.columns, estimate.coefficients, undefined
+        return repeat_of(outcome, bool(lost), estimate.trouble, *figures)
+
+
 def stability(
     study: Study,
     runner: Runner,
@@ -141,12 +158,11 @@ def stability(
     outcome = runner.choice(study)
     draws = Draws(study, _method(problem, outcome, method, fraction), fraction)
     done, tally = runner.run(
-        "Resampling", Reselection(problem, draws, levels, study.firth), study.search, repeats
+        "Resampling", Reselection(problem, draws, levels), study.search, repeats
     )
 
-    everything = full_model(problem)
-    full = None if everything is None else problem.estimate(everything, study.firth)
-    chosen = problem.estimate(outcome.chosen, study.firth)
+    full = None if problem.everything is None else study.estimate(problem.everything)
+    chosen = study.estimate(outcome.chosen)
     selected = np.zeros((len(done), len(problem.terms)), bool)
     for row, repeat in zip(selected, done, strict=True):
         row[list(repeat.chosen)] = True
@@ -175,7 +191,7 @@ def stability(
 
 def _method(problem: Problem, outcome: Outcome, method: str | None, fraction: float | None) -> str:
     """The bootstrap, unless its copies of rows would mislead the search."""
-    validates = getattr(outcome, "measure", None) is not None
+    validates = outcome.measure is not None
     if validates and method == "bootstrap":
         raise InputError(
             "This search holds rows out, and a bootstrap would put copies of them among the "
@@ -209,30 +225,18 @@ def _coefficients(
     full: Estimate | None,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Every repeat's coefficients, and their summary, for the columns that any model has."""
-    lead = int(chosen.intercept)
-    used = [repeat.figures[0] for repeat in done] + [(full or chosen).columns, chosen.columns]
-    columns = np.unique(np.concatenate(used))
-    # The intercept's place is last in this lookup, and what has no place goes to a spare one.
-    place = np.full(len(problem.terms.owner) + 1, -1)
-    place[columns], place[-1] = lead + np.arange(len(columns)), 0 if lead else -1
-
-    def spread(own: np.ndarray, values: np.ndarray, absent: float = 0.0) -> np.ndarray:
-        row = np.full(lead + len(columns) + 1, absent)
-        row[:lead], row[place[own]] = values[:lead], values[lead:]
-        return row
-
-    draws = np.array([spread(*repeat.figures[:2]) for repeat in done])
+    columns = [repeat.figures[0] for repeat in done] + [chosen.columns, (full or chosen).columns]
+    values = [repeat.figures[1] for repeat in done] + [chosen.coefficients]
+    union, matrix = side_by_side(chosen, columns, [*values, (full or chosen).coefficients])
+    draws, owners = matrix[:-2], union.owners
     for row, repeat in zip(draws, done, strict=True):
-        row[slice(None) if repeat.trouble else place[repeat.figures[2]]] = np.nan
-    draws = draws[:, :-1]
-    included = np.hstack(
-        [np.ones((len(done), lead), bool), selected[:, problem.terms.owner[columns]]]
-    )
-    reference, error = np.full((2, draws.shape[1]), np.nan)
+        if repeat.trouble or repeat.figures[2]:
+            row[slice(None) if repeat.trouble else np.isin(owners, repeat.figures[2])] = np.nan
+    included = (owners < 0) | selected[:, problem.terms.owner[owners]]
+    reference, error = np.full((2, len(owners)), np.nan)
     if full is not None and not full.trouble:
-        reference = spread(full.columns, full.coefficients, np.nan)[:-1]
-        error = spread(full.columns, full.standard_errors, np.nan)[:-1]
-
+        own = np.isin(owners, full.owners)
+        reference[own], error[own] = full.coefficients, full.standard_errors
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # undefined is NaN
         quantile = np.nanquantile if np.isnan(draws).any() else np.quantile
         lower, median, upper = quantile(draws, [0.025, 0.5, 0.975], axis=0).reshape(3, -1)
@@ -241,12 +245,12 @@ def _coefficients(
             "inclusion": included.mean(axis=0),
             "full": reference,
             "full_se": error,
-            "chosen": spread(chosen.columns, chosen.coefficients)[:-1],
+            "chosen": matrix[-2],
             "median": median,
             "lower": lower,
             "upper": upper,
             "rmsd_ratio": np.sqrt(np.nanmean((draws - reference) ** 2, axis=0)) / error,
             "bias_percent": 100 * (when_chosen / reference - 1),
         }
-    names = pd.Index(coefficient_names(problem, columns), name="coefficient")
+    names = pd.Index(union.names(problem.terms.column_names), name="coefficient")
     return pd.DataFrame(draws, columns=names), pd.DataFrame(summary, names)

@@ -1,19 +1,22 @@
 """What every check of a choice starts from, and what every result of one has."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from varsel.checks import as_spelt
+from varsel.criteria import cautions
+from varsel.data.recipe import Design
+from varsel.errors import InputError, unknown
+from varsel.estimate import Estimate
 from varsel.model.problem import Problem
 from varsel.search.outcome import Outcome, Search
+from varsel.selection.result import Selection
 from varsel.show.blocks import Facts, Notice, Sentence, Table
 from varsel.show.page import Displayed, Page
-from varsel.terms import INTERCEPT
-
-if TYPE_CHECKING:
-    from varsel.data.design import Design
+from varsel.terms import Subset
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -21,24 +24,63 @@ class Study:
     """A search on a problem, and how the rows depend on one another."""
 
     problem: Problem
-    design: "Design"
+    design: Design
     search: Search
-    outcome: Outcome | None = None
-    """The search's own on all the rows, if that is known already."""
-    firth: bool = False
-    """Whether the chosen terms are fitted by Firth's method."""
-    seed: int = 0
-    groups: np.ndarray | None = None
+    outcome: Outcome | None
+    """The search's own outcome on all the rows, if that is known already."""
+    seed: int
+    groups: np.ndarray | None
     """A code from 0 up for each row. Rows with the same code are never parted."""
-    ordered: bool = False
-    gap: int = 0
-    """With rows in time order: how many to leave between the past and what it predicts."""
+    ordered: bool
+    gap: int
+    """With rows in time order, how many to leave between the past and what it predicts."""
+
+    @classmethod
+    def of(
+        cls,
+        problem: Problem,
+        design: Design,
+        search: Search | Selection,
+        seed: int = 0,
+        group_by: Any = None,
+        ordered: bool | None = None,
+        **changes: Any,
+    ) -> Self:
+        """A study of a search, or of an earlier selection's, with any `changes` that it takes."""
+        ordered = design.ordered if ordered is None else ordered
+        gap, outcome = max(design.recipe.lead - 1, 0) * ordered, None
+        if isinstance(search, Search):
+            changes |= {"seed": seed, "ordered": ordered, "gap": gap}
+        elif search.search is None:
+            raise InputError("A Selection from a file has no search to repeat. Name the `search`.")
+        else:
+            outcome, search = search.outcome_on(problem), search.search
+        search = search.adjusted(**changes)
+        problem.check_firth(search.firth)
+        return cls(
+            problem=problem,
+            design=design,
+            search=search,
+            outcome=outcome,
+            seed=seed,
+            groups=None if group_by is None else _group_codes(problem, design, group_by),
+            ordered=ordered,
+            gap=gap,
+        )
+
+    def choice(self, **changes: Any) -> Outcome:
+        """The search's outcome on all the rows."""
+        return self.outcome or self.search.adjusted(**changes)(self.problem).uninterrupted()
+
+    def estimate(self, subset: Subset) -> Estimate:
+        return self.problem.estimate(subset, self.search.firth)
 
     def describe(self, outcome: Outcome, *notes: str | None) -> dict[str, Any]:
         """The fields of a `Finding` about this outcome."""
-        usage = self.design.usage
+        usage, by = self.design.usage, outcome.criterion
+        warnings = cautions(by, self.problem.baseline) if by else []
         unproved = None
-        if stopped := cut_short(outcome):
+        if stopped := outcome.stopped:
             unproved = (
                 f"This rests on a search that stopped early ({stopped}); its choice is not proved."
             )
@@ -47,7 +89,7 @@ class Study:
             "n": self.problem.n,
             "method": outcome.method,
             "terms": self.problem.terms.names_of(outcome.chosen),
-            "notes": (*filter(None, (unproved, *notes)), *usage.warnings()),
+            "notes": (*filter(None, (unproved, *notes)), *warnings, *usage.warnings()),
             "rows": tuple(usage.sentences()),
         }
 
@@ -80,25 +122,40 @@ class Finding(Displayed):
         return {name: getattr(self, name) for name in (*common, *names)}
 
 
-def cut_short(outcome: Outcome) -> str | None:
-    """Why a search stopped before its end, if it did."""
-    return getattr(outcome, "stopped", None)
+def _group_codes(problem: Problem, design: Design, group_by: Any) -> np.ndarray:
+    problem.rows("`group_by`")
+    assert design.rows is not None
+    if isinstance(group_by, str):
+        if design.table is None:
+            raise InputError("This space has no named columns. Give `group_by` a label per row.")
+        if (group_by := as_spelt(group_by, design.table.columns)) not in design.table.columns:
+            raise unknown("column", group_by, design.table.columns)
+        group_by = design.table[group_by]
+    if np.shape(group_by) != (rows := design.usage.rows_read,):
+        raise InputError(f"`group_by` must be a column's name, or {rows:,} labels, one per row.")
+    codes = pd.factorize(np.asarray(group_by)[design.rows])[0]
+    if codes.min() < 0:
+        row = design.rows[codes.argmin()] + 1
+        raise InputError(f"`group_by` has no value in row {row}. Fill it in, or drop the row.")
+    if codes.max() == 0:
+        raise InputError("`group_by` puts all the rows in one group. It needs at least two.")
+    return codes
 
 
-def adjusted(search: Search, **options: object) -> Search:
-    """The search with those of these options that it has."""
-    own = {name: value for name, value in options.items() if hasattr(search, name)}
-    return replace(search, **own) if own else search  # type: ignore[type-var]
+def side_by_side(
+    like: Estimate, columns: list[np.ndarray], values: list[np.ndarray]
+) -> tuple[Estimate, np.ndarray]:
+    """Several models' values for their coefficients as the rows of a matrix, with 0 if absent.
 
-
-def coefficient_names(problem: Problem, columns: np.ndarray) -> list[str]:
-    names = [problem.terms.column_names[column] for column in columns]
-    return [INTERCEPT] * problem.baseline.intercept + names
-
-
-def full_model(problem: Problem) -> tuple[int, ...] | None:
-    """All the terms, unless they would leave no residual degrees of freedom."""
-    return None if problem.baseline.wide else tuple(range(len(problem.terms)))
+    The estimate that comes first has the `owners` and `names` of that matrix's columns.
+    """
+    union = replace(like, columns=np.unique(np.concatenate(columns)))
+    owners, matrix = union.owners, np.zeros((len(values), len(union.owners)))
+    for row, own, figures in zip(matrix, columns, values, strict=True):
+        held = np.zeros(owners.max(initial=0) + 2, bool)
+        held[own] = held[-1] = True  # every model has the intercepts, whose column is −1
+        row[held[owners]] = figures
+    return union, matrix
 
 
 def leading(table: pd.DataFrame, caption: str, rows: int = 40) -> Table:

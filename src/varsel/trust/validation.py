@@ -18,9 +18,9 @@ from varsel.search import validation as held_out
 from varsel.search.outcome import Search
 from varsel.show.blocks import Heading, Sentence, Table
 from varsel.show.page import Page
-from varsel.trust.levels import Levels
 from varsel.trust.repeats import Repeat, Runner, Tally, Task, changed_default, repeat_of
-from varsel.trust.study import Finding, Study, full_model
+from varsel.trust.resampling import Levels
+from varsel.trust.study import Finding, Study
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -91,15 +91,14 @@ class RowFolds:
     """The folds of each round."""
     count: int
     levels: Levels
-    firth: bool
 
     def __call__(self, search: Search, number: int) -> Repeat:
         train, held = self.splits(number // self.count)[number % self.count]
-        problem, test = self.problem.take(train), self.problem.rows("Validation").take(held)
+        problem, test = self.problem.split(train, held)
         lost = self.levels.lost(train)
         self.levels.average_out(lost, held, test.x, problem.rows("Validation").x)
         deviance = partial(self.problem.deviance_of, sample=test)
-        return _judge(search, problem, deviance, _weight(test), bool(lost), self.firth)
+        return _judge(search, problem, deviance, _weight(test), bool(lost))
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,12 +124,11 @@ def _judge(
     deviance: Callable[[Estimate], float],
     weight: float,
     lost: bool,
-    firth: bool = False,
 ) -> Repeat:
-    outcome, full = search(train), full_model(train)
-    chosen = train.estimate(outcome.chosen, firth)
+    outcome, full = search(train), train.everything
+    chosen = outcome.penalised or train.estimate(outcome.chosen, search.firth)
     rivals = (
-        np.nan if full is None else deviance(train.estimate(full, firth)),
+        np.nan if full is None else deviance(train.estimate(full, search.firth)),
         deviance(train.estimate(())),
     )
     return repeat_of(outcome, lost, chosen.trouble, weight, deviance(chosen), *rivals)
@@ -146,9 +144,9 @@ def validate(study: Study, runner: Runner, folds: int, repeats: int = 1) -> Vali
     weights, deviances = figures[:, 0], figures[:, 1:]
     honest = deviances.sum(axis=0) / weights.sum()
     errors = deviances / weights[:, None]
-    models = (outcome.chosen, full_model(problem), ())
     total = problem.triangle.weight_sum if problem.sample is None else _weight(problem.sample)
-    fits = [None if m is None else problem.estimate(m, study.firth and bool(m)) for m in models]
+    full = None if problem.everything is None else study.estimate(problem.everything)
+    fits = outcome.penalised or study.estimate(outcome.chosen), full, problem.estimate(())
     apparent = np.array([np.nan if fit is None else fit.deviance for fit in fits])
     with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
         spread = np.average((errors - honest) ** 2, axis=0, weights=weights)
@@ -175,7 +173,7 @@ def validate(study: Study, runner: Runner, folds: int, repeats: int = 1) -> Vali
             outcome, *tally.notices("folds"), troubled, impossible, changed_default(outcome, done)
         ),
         scheme=scheme,
-        measure="mean squared error" if problem.family.gaussian else "mean deviance",
+        measure=problem.family.error,
         tally=tally,
         table=pd.DataFrame(table, names),
         folds=pd.DataFrame(
@@ -202,7 +200,7 @@ def _plan(study: Study, folds: int, repeats: int) -> tuple[Task, str]:
     gap = study.gap if study.ordered else None
     splits = partial(_splits, problem.n, folds, seed, study.groups, gap)
     splits(0)  # impossible folds are refused once, and not counted as failures
-    return RowFolds(problem, splits, folds, levels, study.firth), scheme
+    return RowFolds(problem, splits, folds, levels), scheme
 
 
 def _splits(
