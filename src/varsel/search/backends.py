@@ -1,4 +1,4 @@
-"""Which tree, scorer and penalised path serve each kind of problem.
+"""Which tree, scorer, penalised path and folds serve each kind of problem.
 
 Each is named as "module:attribute" under `varsel.search`, and is imported when it is first used.
 A kind of problem takes what it does not name from the class that it extends.
@@ -10,16 +10,25 @@ from typing import Any, Literal
 from varsel.model.problem import Problem
 
 BACKENDS: dict[str, dict[str, str]] = {
-    "Problem": {},
+    "Problem": {
+        "scorer": "stepwise.scorer:RefitScorer",
+        "path": "lasso.tracers:Tracer",
+        "folds": "validation:split_folds",
+    },
     "LinearProblem": {
         "tree": "exact.gaussian:GaussianTree",
+        "scorer": "stepwise.gaussian:GaussianScorer.of",
+        "path": "lasso.tracers:LeastSquaresTracer",
+        "folds": "validation:merged_folds",
     },
     "GeneralisedProblem": {
         "tree": "exact.likelihood.tree:LikelihoodTree",
+        "scorer": "stepwise.likelihood:LikelihoodScorer",
+        "path": "lasso.tracers:GeneralisedTracer",
     },
 }
 
 
-def backend(problem: Problem, part: Literal["tree", "scorer", "path"]) -> Any:
+def backend(problem: Problem, part: Literal["tree", "scorer", "path", "folds"]) -> Any:
     kinds = (BACKENDS.get(kind.__name__, {}) for kind in type(problem).__mro__)
     return pkgutil.resolve_name(f"varsel.search.{next(k[part] for k in kinds if part in k)}")

@@ -1,21 +1,99 @@
 """Judging models by their errors on rows that they were not fitted to."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from difflib import get_close_matches
 from typing import NamedTuple
 
 import numpy as np
 
-from varsel.checks import check_count, check_number
-from varsel.criteria import Baseline, Criterion, resolve
+from varsel.criteria import Criterion, resolve
 from varsel.errors import InputError, unknown
-from varsel.folds import DEFAULT_FOLDS, Split, hold_out, k_fold, time_ordered
+from varsel.folds import Split, hold_out, k_fold, time_ordered
 from varsel.linalg import Triangle
 from varsel.model.linear import LinearProblem
 from varsel.model.problem import Problem
+from varsel.options.search import HeldOutOptions
+from varsel.parallel import ordered_map
+from varsel.sample import Sample
+from varsel.search.backends import backend
+from varsel.terms import Subset
 
 _MEASURES = ("press", "cv", "holdout")
+# PRESS repeats a search for each row. Past this many rows it leaves them out in groups.
+_LONE_ROWS, _GROUPS = 300, 50
+# A row with so little left of its own cannot be predicted from the others.
+_ALONE = 1e-10
+
+
+class Fold(NamedTuple):
+    train: Problem
+    test: Sample
+    n: int
+    """The number of test rows, which `test` may hold in compressed form."""
+
+
+class Measure(NamedTuple):
+    """A held-out criterion, with the options that say which rows it holds out."""
+
+    name: str
+    options: HeldOutOptions
+
+    @property
+    def label(self) -> str:
+        options = self.options
+        if self.name == "cv":
+            return f"{options.folds}-fold {'time-ordered ' * options.ordered}cross-validation"
+        if self.name == "holdout":
+            which = "the last" if options.ordered else "a random"
+            return f"the error on {which} {100 * options.holdout:g}% of the rows"
+        return "PRESS"
+
+    def count(self, n: int) -> int:
+        """The number of folds."""
+        if self.name == "press":
+            return n if n <= _LONE_ROWS else _GROUPS
+        return self.options.folds if self.name == "cv" else 1
+
+    def splits(self, problem: Problem) -> list[Split]:
+        options, n = self.options, len(problem.rows(self.label[0].upper() + self.label[1:]))
+        if self.name == "holdout":
+            return [hold_out(n, options.holdout, options.seed, options.ordered, options.gap)]
+        if options.ordered:
+            return time_ordered(n, options.folds, options.gap)
+        return k_fold(n, self.count(n), options.seed)
+
+    def folds(self, problem: Problem) -> Iterator[Fold]:
+        return backend(problem, "folds")(problem, self)
+
+    def columns(
+        self,
+        problem: Problem,
+        errors_of: Callable[[Fold], Sequence[float]],
+        threads: int | None = 1,
+    ) -> dict[str, np.ndarray]:
+        """A table's columns, from the summed error of each model in each fold."""
+        folds = self.folds(problem)
+        results = ordered_map(lambda fold: (errors_of(fold), fold.n), folds, threads=threads)
+        errors, counts = map(np.array, zip(*results, strict=True))
+        if self.name != "cv":
+            return {self.name: errors.sum(axis=0) / (1 if self.name == "press" else counts.sum())}
+        mean = errors.sum(axis=0) / counts.sum()
+        with np.errstate(invalid="ignore"):
+            variance = counts @ (errors / counts[:, None] - mean) ** 2 / counts.sum()
+        return {"cv": mean, "cv_se": np.sqrt(variance / (len(counts) - 1))}
+
+    def error_of_models(self, problem: Problem) -> Callable[[Subset], float]:
+        """The summed error of a given model, refitted without each set of test rows."""
+        if self.name == "press":
+            return lambda subset: _press(problem, subset)
+        folds = list(self.folds(problem))
+        return lambda s: sum(train.deviance_of(train.estimate(s), test) for train, test, _ in folds)
+
+
+Judge = Criterion | Measure
+Choice = str | float | Criterion | None
+"""A criterion as a user gives it."""
 
 
 def measure_named(criterion: object) -> str | None:
@@ -24,99 +102,63 @@ def measure_named(criterion: object) -> str | None:
     return name if name in _MEASURES else None
 
 
-class Measure(NamedTuple):
-    """A held-out criterion."""
-
-    name: str
-    label: str
-
-
-Judge = Criterion | Measure
-Choice = str | float | Criterion | None
-"""A criterion as a user gives it."""
-
-
-class Fold(NamedTuple):
-    """One split of a least-squares problem."""
-
-    train: Triangle
-    test: np.ndarray
-    """Has the cross-products of the test rows, measured from the training means."""
-    n: int
+def judge_of(choice: Choice, options: HeldOutOptions, problem: Problem) -> Judge:
+    name = measure_named(choice)
+    if name == "press" and options.ordered:
+        raise InputError('PRESS predicts earlier rows from later ones. Use `criterion="cv"`.')
+    if name == "press" and not problem.baseline.gaussian:
+        raise InputError(
+            f"The criterion 'press' has no meaning for the {problem.baseline.family} family. "
+            'Use `criterion="cv"`.'
+        )
+    if name:
+        return Measure(name, options)
+    if isinstance(choice, str) and get_close_matches(choice.casefold(), _MEASURES, cutoff=0.8):
+        raise unknown("criterion", choice, _MEASURES)
+    return resolve(choice, problem.baseline)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Validation:
-    """The options of a search that say which rows are held out."""
-
-    folds: int = DEFAULT_FOLDS
-    holdout: float = 0.25
-    seed: int = 0
-    ordered: bool = False
-    gap: int = 0
-
-    def __post_init__(self) -> None:
-        for name in ("folds", "seed", "gap"):
-            check_count(name, getattr(self, name))
-        check_number("holdout", self.holdout, most=1)
-
-    def judge(self, choice: Choice, baseline: Baseline) -> Judge:
-        name = measure_named(choice)
-        if name:
-            return Measure(name, self._label(name))
-        if isinstance(choice, str) and get_close_matches(choice.casefold(), _MEASURES, cutoff=0.8):
-            raise unknown("criterion", choice, _MEASURES)
-        return resolve(choice, baseline)
-
-    def splits(self, measure: str, problem: Problem) -> list[Split]:
-        n = len(problem.rows(self._label(measure).capitalize()))
-        if measure == "holdout":
-            return [hold_out(n, self.holdout, self.seed, self.ordered, self.gap)]
-        if self.ordered:
-            return time_ordered(n, self.folds, self.gap)
-        return k_fold(n, self.folds, self.seed)
-
-    def triangles(
-        self, measure: str, problem: LinearProblem, columns: np.ndarray | None = None
-    ) -> Iterator[Fold]:
-        """Each split as triangles, of all the design columns or only these."""
-        random = measure == "cv" and not self.ordered
-        if random and problem.fold_triangles:
-            pieces = list(problem.fold_triangles(self.folds, self.seed))
-            if columns is not None:
-                pieces = [piece.reindexed(columns) for piece in pieces]
-        else:
-            splits, sample = self.splits(measure, problem), problem.rows("Validation")
-            if columns is not None:
-                sample = replace(sample, x=sample.x[:, columns])
-            pieces = [Triangle.of(sample.take(split.test), settle=False) for split in splits]
-        for i, test in enumerate(pieces):
-            if random:
-                train = Triangle.merge(pieces[:i] + pieces[i + 1 :])
-            else:
-                train = Triangle.of(sample.take(splits[i].train))
-            shift = (test.origin - train.origin + test.excess - train.excess) * test.weight_sum**0.5
-            yield Fold(train, np.vstack((test.matrix, shift)), test.n)
-
-    def _label(self, measure: str) -> str:
-        if measure == "cv":
-            return f"{self.folds}-fold {'time-ordered ' * self.ordered}cross-validation"
-        if measure == "holdout":
-            which = "the last" if self.ordered else "a random"
-            return f"the error on {which} {100 * self.holdout:g}% of the rows"
-        return "PRESS"
+def split_folds(problem: Problem, measure: Measure) -> Iterator[Fold]:
+    """The folds of any problem."""
+    for train, test in measure.splits(problem):
+        try:
+            fold = Fold(*problem.split(train, test), len(test))
+        except InputError as error:
+            if not problem.baseline.discrete:
+                raise InputError(f"In a fold of {measure.label}: {error}") from None
+            raise InputError(
+                "There are too few events for the folds: with some rows held out, nothing is left "
+                'to explain in the others. Use a criterion such as "bic", which needs no folds.'
+            ) from None
+        yield fold
 
 
-def summarise(measure: str, errors: np.ndarray, counts: np.ndarray) -> dict[str, np.ndarray]:
-    """A table's columns, from summed errors (folds × models) and the rows in each fold."""
-    if measure == "press":
-        return {measure: errors[0]}
-    mean = errors.sum(axis=0) / counts.sum()
-    if measure == "holdout":
-        return {measure: mean}
-    with np.errstate(invalid="ignore"):
-        variance = counts @ (errors / counts[:, None] - mean) ** 2 / counts.sum()
-    return {"cv": mean, "cv_se": np.sqrt(variance / (len(counts) - 1))}
+def merged_folds(problem: LinearProblem, measure: Measure) -> Iterator[Fold]:
+    """The folds of least squares. Each row is compressed once, and the triangles are merged."""
+    options, count = measure.options, measure.count(problem.n)
+    random = measure.name == "cv" and not options.ordered
+    if random and problem.fold_triangles:
+        pieces = list(problem.fold_triangles(count, options.seed))
+    elif count > 1 and not options.ordered and problem.n > count * len(problem.triangle.norms):
+        splits, sample = measure.splits(problem), problem.rows("Validation")
+        pieces = [Triangle.of(sample.take(test), settle=False) for _, test in splits]
+    else:
+        yield from split_folds(problem, measure)
+        return
+    for i, test in enumerate(pieces):
+        train = Triangle.merge(pieces[:i] + pieces[i + 1 :])
+        # These rows have the weight, the means and the cross-products of the test rows.
+        weight = test.weight_sum / (2 * len(test.matrix))
+        rows = test.means + np.vstack((test.matrix, -test.matrix)) / (2 * weight) ** 0.5
+        sample = Sample(rows[:, :-1], rows[:, -1], np.full(len(rows), weight))
+        yield Fold(replace(problem.compact(), triangle=train), sample, test.n)
+
+
+def _press(problem: Problem, subset: Subset) -> float:
+    sample, estimate = problem.rows("PRESS"), problem.estimate(subset)
+    weights, residuals = problem.working(estimate.at(sample), sample)
+    own = 1 - weights * estimate.leverage(sample.x)
+    return float(np.sum((residuals / own) ** 2)) if own.min() > _ALONE else np.inf
 
 
 def simplest_within(losses: np.ndarray, sizes: np.ndarray, slack: float) -> int:

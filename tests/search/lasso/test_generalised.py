@@ -3,6 +3,7 @@ import pytest
 import statsmodels.api as sm
 
 import varsel
+from varsel.search.backends import backend
 
 families, links = sm.families, sm.families.links
 CASES = {
@@ -14,6 +15,10 @@ CASES = {
     "inverse": ({"family": "gamma", "link": "inverse"}, families.Gamma()),
     "negbin": ({"family": "negbin", "theta": 4}, families.NegativeBinomial(alpha=1 / 4)),
 }
+
+
+def traced(space):
+    return backend(space.problem, "path")(space.problem).trace()
 
 
 def simulated(name, n=300):
@@ -38,7 +43,7 @@ def test_every_penalty_meets_the_conditions_for_a_minimum(name, include):
         x, y, offset=offset, weights=weights, include=include, **options
     )
     choice = space.lasso()
-    path, share = choice.outcome, weights / weights.sum()
+    path, share = traced(space), weights / weights.sum()
     centred = x - share @ x
     spread = np.sqrt(share @ centred**2)
     assert {"x0", "x1", *include} <= set(choice.terms)
@@ -58,7 +63,7 @@ def test_without_an_intercept_and_with_trials():
     x, trials = rng.normal(size=(200, 4)) + 0.5, rng.integers(1, 9, 200)
     y = rng.binomial(trials, 1 / (1 + np.exp(x[:, 1] - x[:, 0])))
     space = varsel.ModelSpace.from_arrays(x, y, family="binomial", trials=trials, intercept=False)
-    path = space.lasso().outcome
+    path = traced(space)
     residual = y - trials / (1 + np.exp(-x @ path.coefficients[20]))
     pull = residual @ x / trials.sum() / np.sqrt(np.average(x**2, axis=0, weights=trials))
     assert pull[:2] == pytest.approx([path.alphas[20], -path.alphas[20]], abs=1e-5)
@@ -88,3 +93,11 @@ def test_separation_leaves_the_shrunken_coefficients_finite():
     assert "x0" in choice.terms
     assert np.isfinite(choice.shrunken).all()
     assert "Separation" in str(choice)
+
+
+@pytest.mark.parametrize("search", ["lasso", "forward"])
+def test_one_event_is_too_few_for_folds(search):
+    x = np.random.default_rng(0).normal(size=(50, 3))
+    space = varsel.ModelSpace.from_arrays(x, np.arange(50) == 7, family="binomial")
+    with pytest.raises(varsel.InputError, match="too few events for the folds"):
+        space.select(search, "cv")

@@ -10,10 +10,10 @@ from varsel.folds import k_fold, time_ordered
 from varsel.search.lasso import Lasso
 
 
-def dense(path, width):
-    coefficients = np.zeros((len(path.alphas), width))
-    coefficients[:, path.columns] = path.coefficients
-    return coefficients
+def standardised(outcome, problem):
+    """Knots × design columns."""
+    used, zeros = outcome.path.standardised, np.zeros(len(outcome.models))
+    return np.column_stack([used.get(name, zeros) for name in problem.terms.column_names])
 
 
 @pytest.mark.parametrize("criterion", ["aic", "bic"])
@@ -24,10 +24,10 @@ def test_agrees_with_lasso_lars_ic(criterion, seed):
     problem = linear(x, y)
     path = Lasso(criterion=criterion)(problem)
     peer = make_pipeline(StandardScaler(), LassoLarsIC(criterion)).fit(x, y)
-    assert path.alphas == pytest.approx(peer[-1].alphas_, abs=1e-10)
-    assert path.extra[f"lasso_{criterion}"] == pytest.approx(peer[-1].criterion_)
+    assert path.path.alphas == pytest.approx(peer[-1].alphas_, abs=1e-10)
+    assert path.figures[f"lasso_{criterion}"] == pytest.approx(peer[-1].criterion_)
     assert path.chosen == tuple(np.flatnonzero(peer[-1].coef_))
-    intercept, *slopes = path.shrunken(problem).values()
+    intercept, *slopes = path.penalised.coefficients
     assert intercept + x[:, path.chosen] @ slopes == pytest.approx(peer.predict(x))
     assert path.models[path.position][1:] == pytest.approx(refit(problem, path.chosen))
 
@@ -37,8 +37,8 @@ def test_a_column_can_leave_the_path():
     problem = linear(x, y)
     path = Lasso()(problem)
     peer = lars_path(StandardScaler().fit_transform(x), y - y.mean(), method="lasso")[2]
-    assert "drop" in path.steps(problem)["action"]
-    assert path.standardised == pytest.approx(peer.T, abs=1e-8)
+    assert "drop" in path.path.steps()["action"]
+    assert standardised(path, problem) == pytest.approx(peer.T, abs=1e-8)
 
 
 @pytest.mark.parametrize(
@@ -51,15 +51,14 @@ def test_every_knot_meets_the_conditions_for_a_minimum(problem):
     weights = np.ones(len(y)) if weights is None else weights
     weights = weights / weights.sum()
     spread = np.sqrt(weights @ (x - weights @ x * problem.sample.intercept) ** 2)
-    spread[problem.terms.columns(problem.forced)] = 0
     path = Lasso()(problem)
-    assert path.alphas[-1] == pytest.approx(0, abs=1e-9)
-    for alpha, level, slopes in zip(
-        path.alphas, path.intercepts, dense(path, len(spread)), strict=True
-    ):
-        residual = weights * (y - level - x @ slopes)
+    coefficients = standardised(path, problem) / spread
+    spread[problem.terms.columns(problem.forced)] = 0
+    assert path.path.alphas[-1] == pytest.approx(0, abs=1e-9)
+    for alpha, slopes in zip(path.path.alphas, coefficients, strict=True):
+        residual = y - x @ slopes
+        residual = weights * (residual - weights @ residual * problem.sample.intercept)
         pull, used = residual @ x, slopes != 0
-        assert residual.sum() * problem.sample.intercept == pytest.approx(0, abs=1e-9)
         assert (np.abs(pull) <= alpha * spread + 1e-9).all()
         assert pull[used] == pytest.approx((alpha * spread * np.sign(slopes))[used], abs=1e-9)
 
@@ -75,9 +74,9 @@ def test_cross_validation_standardises_and_fits_inside_each_fold(ordered):
         return np.mean((y[test] - peer.predict(x[test])) ** 2)
 
     splits = time_ordered(80, 4) if ordered else k_fold(80, 4)
-    errors = np.array([[error(alpha, *split) for split in splits] for alpha in path.alphas])
+    errors = np.array([[error(alpha, *split) for split in splits] for alpha in path.path.alphas])
     mean = errors.mean(axis=1)
-    assert path.extra["cv"] == pytest.approx(mean)
+    assert path.figures["cv"] == pytest.approx(mean)
     assert path.position == mean.argmin()
     limit = mean.min() + errors[mean.argmin()].std(ddof=1) / 2
     assert Lasso(one_se=True, **options)(linear(x, y)).position == np.argmax(mean <= limit)

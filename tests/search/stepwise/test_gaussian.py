@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from search_cases import correlated, held_out_error, linear, mixed, refit, toggled
 
+from varsel.options.search import HeldOutOptions
 from varsel.search.stepwise.gaussian import GaussianScorer
-from varsel.search.stepwise.heldout import held_out
-from varsel.search.validation import Validation
+from varsel.search.validation import Measure
 
 
 def wander(problem, seed, steps):
@@ -63,19 +63,17 @@ def test_the_basis_grows_past_its_first_room():
     [("cv", False), ("cv", True), ("holdout", False), ("holdout", True), ("press", False)],
 )
 def test_held_out_errors_equal_refits(seed, measure, ordered):
-    problem, plan = mixed(seed, n=60), Validation(folds=4, seed=seed, ordered=ordered, gap=1)
-    splits = [(np.arange(60) != row, [row]) for row in range(60)]
-    if measure != "press":
-        splits = plan.splits(measure, problem)
-    folds = held_out(problem, plan, measure)
-    for _, subset in wander(problem, seed, 6):
-        models = [subset, *(toggled(subset, term) for term in range(7))]
-        expected = [sum(held_out_error(problem, m, *split) for split in splits) for m in models]
-        assert folds.errors(subset, np.arange(-1, 7)).sum(axis=0) == pytest.approx(expected, 1e-9)
+    problem = mixed(seed, n=60)
+    measure = Measure(measure, HeldOutOptions(folds=4, seed=seed, ordered=ordered, gap=1))
+    for fold, split in zip(measure.folds(problem), measure.splits(problem), strict=True):
+        assert fold.n == len(split.test)
+        for scorer, subset in wander(fold.train, seed, 10):
+            expected = held_out_error(problem, subset, *split)
+            assert scorer.deviance_on(fold.test) == pytest.approx(expected, 1e-9)
 
 
 def test_press_is_infinite_where_a_row_has_a_column_to_itself():
     x, y = correlated(0, 20, 2)
     problem = linear(np.column_stack([x, np.arange(20) == 4]), y)
-    errors = held_out(problem, Validation(), "press").errors((0,), np.array([1, 2]))[0]
-    assert list(np.isfinite(errors)) == [True, False]
+    press = Measure("press", HeldOutOptions()).error_of_models(problem)
+    assert press((0, 1)) < press((0, 2)) == np.inf

@@ -41,7 +41,7 @@ def test_a_perfect_fit_gives_the_smallest_perfect_model(search):
     problem = linear(x, 3 + 2 * x[:, 1] - x[:, 4])
     outcome = search(problem)
     assert outcome.chosen == (1, 4)
-    assert not np.isnan(outcome.steps(problem).get("p", [0])[1:]).any()
+    assert not np.isnan(outcome.path.steps().get("p", [0])[1:]).any()
 
 
 @pytest.mark.parametrize("search", SEARCHES)
@@ -67,7 +67,7 @@ def test_the_strongest_term_enters_first_when_p_values_underflow():
     levels = np.eye(4)[rng.integers(4, size=20_000)][:, 1:]
     x = np.column_stack([rng.normal(size=(20_000, 2)), levels])
     problem = linear(x, x @ [1, 2, 3, 3, -1] + rng.normal(size=20_000), widths=[1, 1, 3])
-    log = Stepwise(direction="forward", p_enter=0.05)(problem).steps(problem)
+    log = Stepwise(direction="forward", p_enter=0.05)(problem).path.steps()
     assert log["term"][1:] == ["x01", "x02", "x00"]
     assert log["p"][1:] == [0, 0, 0]
 

@@ -1,6 +1,7 @@
 """Ranking, stopping and choosing, against plain loops of refits."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -21,7 +22,8 @@ import varsel
 from varsel.errors import InputError
 from varsel.folds import hold_out, k_fold
 from varsel.linalg import Triangle
-from varsel.search.stepwise import Stepwise, significance
+from varsel.search.stepwise import Stepwise
+from varsel.search.stepwise.rules import NestedTest
 
 DIRECTIONS = ["forward", "backward", "both"]
 
@@ -70,17 +72,52 @@ def test_a_criterion_takes_the_path_of_refits(direction, name):
         assert walk.chosen == walk.models[-1].subset
 
 
-@pytest.mark.parametrize("direction", DIRECTIONS)
-def test_cross_validation_takes_the_path_of_refits(direction):
-    for seed in range(3):
-        problem, splits = mixed(seed), k_fold(90, 5, seed=7)
+@pytest.mark.parametrize("direction", ["forward", "backward"])
+@pytest.mark.parametrize("name", ["CV", "press"])
+def test_a_held_out_error_that_only_ranks_takes_the_path_of_refits_and_is_not_shown(
+    direction, name
+):
+    for seed in range(2):
+        problem, splits = mixed(seed), k_fold(90, 5 if name == "CV" else 90, seed=7)
 
         def error(subset, problem=problem, splits=splits):
             return sum(held_out_error(problem, subset, *split) for split in splits) / 90
 
-        walk = Stepwise(direction=direction, criterion="CV", folds=5, seed=7)(problem)
-        assert path_of(walk) == greedy(problem, direction, error)
-        assert walk.extra["cv"] == pytest.approx([error(subset) for subset in path_of(walk)])
+        walk = Stepwise(
+            direction=direction, criterion=name, stop="never", choose="last", folds=5, seed=7
+        )(problem)
+        assert path_of(walk) == greedy(problem, direction, cache(error), stop=False)
+        assert not walk.figures
+
+
+@pytest.mark.parametrize("direction", DIRECTIONS)
+@pytest.mark.parametrize("option", ["criterion", "stop"])
+@pytest.mark.parametrize(("name", "seed"), [("cv", 0), ("cv", 1), ("cv", 3), ("press", 2)])
+def test_a_held_out_error_that_stops_comes_from_each_folds_own_walk(direction, option, name, seed):
+    problem, both = mixed(seed, n=90 if name == "cv" else 30), direction == "both"
+    by = "aic" if option == "criterion" else "bic"
+    path = greedy(problem, direction, loss_by(problem, by), stop=both)
+    errors = np.zeros(len(path))
+    for split in k_fold(90, 5) if name == "cv" else k_fold(30, 30):
+        training = problem.take(split.train)
+        own = greedy(training, direction, loss_by(training, by), stop=both)
+        own += own[-1:] * len(path)
+        errors += [held_out_error(problem, model, *split) for model in own[: len(path)]]
+    options = {"criterion": "bic"} | {option: name}
+    walk = Stepwise(direction=direction, folds=5, **options)(problem)
+    assert path_of(walk) == path[: errors.argmin() + 1]
+    assert walk.chosen == path[errors.argmin()]
+    shown = errors[: errors.argmin() + 1] / (90 if name == "cv" else 1)
+    assert walk.figures[name] == pytest.approx(shown)
+
+
+def test_a_walk_that_cross_validation_stops_goes_as_far_as_the_signal():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(400, 150))
+    problem = linear(x, x[:, :45].sum(axis=1) + rng.normal(size=400))
+    chosen = Stepwise(direction="forward", criterion="cv")(problem).chosen
+    assert chosen[:45] == tuple(range(45))
+    assert len(chosen) < 50
 
 
 def test_streamed_folds_give_the_answer_in_memory():
@@ -88,7 +125,7 @@ def test_streamed_folds_give_the_answer_in_memory():
     pieces = tuple(Triangle.of(problem.sample.take(test)) for _, test in k_fold(90))
     streamed = replace(problem, sample=None, fold_triangles=lambda folds, seed: pieces)
     search = Stepwise(criterion="cv")
-    assert search(streamed).extra["cv"] == pytest.approx(search(problem).extra["cv"])
+    assert search(streamed).figures["cv"] == pytest.approx(search(problem).figures["cv"])
     for options in [{"criterion": "press"}, {"criterion": "cv", "ordered": True}]:
         with pytest.raises(InputError, match="rows in memory"):
             Stepwise(**options)(streamed)
@@ -119,20 +156,20 @@ def test_p_values_agree_with_a_loop_around_statsmodels(direction, seed):
     options = {"p_enter": 0.1} if direction != "backward" else {}
     options |= {"p_remove": 0.15} if direction != "forward" else {}
     walk = Stepwise(direction=direction, **options)(problem)
-    path, log = path_of(walk), walk.steps(problem)
+    path, log = path_of(walk), walk.path.steps()
     assert path == by_p_values(problem, direction, 0.1, 0.15)
     for step in range(1, len(path)):
         logged = [log[column][step] for column in ("F", "p", "df")]
         assert logged == pytest.approx(f_test(problem, path[step - 1], path[step]), rel=1e-8)
 
 
-@pytest.mark.parametrize("options", [{}, {"p_enter": 0.05}, {"t_enter": 2}, {"criterion": "press"}])
+@pytest.mark.parametrize("options", [{}, {"p_enter": 0.05}, {"t_enter": 2}, {"criterion": "cv"}])
 def test_a_term_that_later_ones_explain_is_removed(options):
     rng = np.random.default_rng(5)
     a, b, blur, noise = rng.normal(size=(4, 200))
     problem = linear(np.column_stack([a, b, a + b + 0.5 * blur]), a + b + 0.2 * noise)
     walk = Stepwise(**options)(problem)
-    assert walk.steps(problem)["action"] == ["start", "add", "add", "add", "drop"]
+    assert walk.path.steps()["action"] == ["start", "add", "add", "add", "drop"]
     assert walk.chosen == (0, 1)
 
 
@@ -151,7 +188,7 @@ def test_log_p_past_underflow(df, residual_df):
     law = stats.chi2(df) if residual_df is None else stats.f(df, residual_df)
     top = law.logpdf(20_000)
     tail = integrate.quad(lambda z: np.exp(law.logpdf(20_000 + z) - top), 0, 5000, points=[30])[0]
-    test = significance.Test(20_000, df, residual_df)
+    test = NestedTest(20_000 / (1 if residual_df else df), df, residual_df or np.inf)
     assert test.p == 0
     assert test.log_p == pytest.approx(top + np.log(tail), abs=1e-3)
 
@@ -214,7 +251,7 @@ def test_the_one_standard_error_rule():
         own_path = greedy(training, "forward", loss_by(training, "bic"), stop=False)
         errors.append([held_out_error(problem, m, *split) / 8 for m in own_path])
     mean, se = np.mean(errors, axis=0), stats.sem(errors)
-    assert walk.extra["cv_se"] == pytest.approx(se)
+    assert walk.figures["cv_se"] == pytest.approx(se)
     assert walk.chosen == path[np.argmax(mean <= mean.min() + se[mean.argmin()])]
     assert walk.chosen != path[mean.argmin()]
 
@@ -249,13 +286,13 @@ def test_max_size(direction, max_size):
 def test_a_starting_model_and_the_candidates_at_each_step():
     problem = mixed(3)
     walk = Stepwise(criterion="aic", start=["x00", "x06"], verbose=True)(problem)
-    table = walk.candidates(problem)
+    table = walk.path.candidates()
     assert walk.models[0].subset == (0, 3, 6)
     assert len(table["term"]) == 6 * len(walk.models) == walk.evaluated - 1
     for step, term, rss in zip(table["step"], table["term"], table["rss"], strict=True):
         model = toggled(walk.models[step - 1].subset, problem.terms.index(term))
         assert rss == pytest.approx(refit(problem, model)[0])
-    assert list(np.array(table["term"])[table["taken"]]) == walk.steps(problem)["term"][1:]
+    assert list(np.array(table["term"])[table["taken"]]) == walk.path.steps()["term"][1:]
 
 
 @pytest.mark.parametrize(

@@ -5,20 +5,81 @@ a penalty λ is R⁻¹(Q'y − λv). Each knot follows from the basis alone, so 
 """
 
 import math
-from typing import NamedTuple
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
 from varsel.compiled import kernel, step
 from varsel.linalg import Triangle
-from varsel.search.lasso.knots import Knots, Roles, spreads
-from varsel.search.stepwise.basis import Basis
+from varsel.model.problem import Problem
+from varsel.sample import Sample
+from varsel.search.stepwise.basis import Basis, add_multiple, dot
 from varsel.search.stepwise.gaussian import GaussianScorer
-from varsel.search.stepwise.vectors import add_multiple, dot
 from varsel.search.ties import TIE
 
 # A path has about one knot to a column. This many would mean that rounding has made it cycle.
 _KNOTS_PER_COLUMN = 20
+
+
+Ending = Literal["complete", "cut", "failed"]
+"""A path is cut at a number of columns, and fails where its solver does not converge."""
+
+
+class Roles(NamedTuple):
+    """Design columns by their part in the lasso."""
+
+    free: np.ndarray
+    """The columns of forced terms, which are not shrunk."""
+    penalised: np.ndarray
+    """A mask."""
+    tie_rank: np.ndarray
+
+    @classmethod
+    def of(cls, problem: Problem) -> Self:
+        terms = problem.terms
+        # Where a term has its main effects, they stand for the reference levels.
+        penalised = ~(terms.spare & np.isin(terms.owner, list(terms.parents)))
+        free = terms.columns(problem.forced)
+        penalised[free] = False
+        return cls(free, penalised, terms.tie_rank[terms.owner])
+
+
+class Knots(NamedTuple):
+    """The solutions at descending penalties."""
+
+    alphas: np.ndarray
+    columns: np.ndarray
+    """The design columns that are ever used, ascending."""
+    coefficients: np.ndarray
+    """Knots × columns, on the original scale."""
+    spreads: np.ndarray
+    intercepts: np.ndarray
+    deviances: np.ndarray
+    ending: Ending
+
+    def at(self, alphas: np.ndarray) -> Self:
+        """The solutions at other penalties. For least squares they are linear between knots."""
+        last = len(self.alphas) - 1
+        place = np.interp(-alphas, -self.alphas, np.arange(last + 1))
+        before = place.astype(int)
+        start, end = self.coefficients[before], self.coefficients[np.minimum(before + 1, last)]
+        return self._replace(
+            alphas=alphas,
+            coefficients=start + (place - before)[:, None] * (end - start),
+            intercepts=np.interp(-alphas, -self.alphas, self.intercepts),
+            deviances=np.full(len(alphas), np.nan),
+        )
+
+    def predictors(self, sample: Sample) -> np.ndarray:
+        """The linear predictor with the offset, as knots × rows."""
+        # BLAS's own threads would fight with those of the folds.
+        eta = np.einsum("kj,ij->ki", self.coefficients, sample.x[:, self.columns])
+        return eta + self.intercepts[:, None] + (0 if sample.offset is None else sample.offset)
+
+
+def spreads(triangle: Triangle) -> np.ndarray:
+    """What standardising divides each design column by: its weighted root mean square."""
+    return triangle.norms[:-1] / triangle.weight_sum**0.5
 
 
 class _Segment(NamedTuple):
@@ -45,13 +106,12 @@ class _Knot(NamedTuple):
 
 
 def lars(
-    triangle: Triangle, roles: Roles, most: float = math.inf, least_alpha: float = 0.0
+    triangle: Triangle, roles: Roles, spread: np.ndarray, most: float, least_alpha: float = 0.0
 ) -> Knots:
     """Minimise RSS / (2 Σw) + α Σ spread × |coefficient|, from the largest α that matters.
 
     The path is cut short at `most` penalised columns, or once α reaches `least_alpha`.
     """
-    spread = spreads(triangle)
     scorer = GaussianScorer(triangle, np.arange(len(spread) + 1), tuple(roles.free.tolist()))
     candidates, last_rank = roles.penalised & (spread > 0), scorer.rank + most
     pull, v, drift, events = np.zeros((4, len(spread)))
@@ -79,7 +139,7 @@ def lars(
             scorer.move(column)
             segment.waiting[column] = False
             knots.pop()
-    return _gather(knots, triangle, cut=scorer.rank >= last_rank and penalty > 0)
+    return _gather(knots, triangle, spread, cut=scorer.rank >= last_rank and penalty > 0)
 
 
 @kernel
@@ -101,7 +161,7 @@ def _end_of_segment(
         for i in range(a + 1):
             v[a] += segment.pull[basis.order[i]] * basis.inverse[i, a]
         add_multiple(segment.drift, v[a], basis.coordinates[a], len(events))
-    rss = dot(basis.residual, basis.residual, basis.height)
+    rss = dot(basis.residual, basis.residual, len(basis.residual))
     # A column enters where its product with the residual reaches λ × its spread.
     for j in range(len(events)):
         product = basis.products[j]
@@ -140,7 +200,7 @@ def _first_event(events: np.ndarray, tie_rank: np.ndarray, penalty: float) -> tu
     return column, highest
 
 
-def _gather(knots: list[_Knot], triangle: Triangle, cut: bool) -> Knots:
+def _gather(knots: list[_Knot], triangle: Triangle, spread: np.ndarray, cut: bool) -> Knots:
     penalties, actives, values, deviances = zip(*knots, strict=True)
     columns, places = np.unique(np.concatenate(actives), return_inverse=True)
     coefficients = np.zeros((len(knots), len(columns)))
@@ -150,7 +210,7 @@ def _gather(knots: list[_Knot], triangle: Triangle, cut: bool) -> Knots:
         alphas=np.array(penalties) / triangle.weight_sum,
         columns=columns,
         coefficients=coefficients,
-        spreads=spreads(triangle)[columns],
+        spreads=spread[columns],
         intercepts=triangle.means[-1] - coefficients @ triangle.means[columns],
         deviances=np.array(deviances),
         ending="cut" if cut else "complete",

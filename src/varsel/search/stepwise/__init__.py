@@ -1,5 +1,5 @@
 """Forward, backward and stepwise selection, on one engine."""
 
-from varsel.search.stepwise.options import Stepwise
+from varsel.search.stepwise.procedure import Stepwise
 
 __all__ = ["Stepwise"]

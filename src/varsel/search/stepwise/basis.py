@@ -1,8 +1,6 @@
 """An orthonormal basis of the current model, kept up as terms enter and leave.
 
-The data is only read, so wide data costs no second copy. Rows past `height` are passengers:
-they take part in no inner product but follow every update, so their residuals are the errors
-of predicting them.
+The data is only read, so wide data costs no second copy.
 """
 
 from typing import NamedTuple, Self
@@ -11,14 +9,6 @@ import numpy as np
 
 from varsel.compiled import kernel, step
 from varsel.linalg import RANK_TOLERANCE
-from varsel.search.stepwise.vectors import (
-    add_multiple,
-    combine,
-    dot,
-    project_out,
-    rotate,
-    set_multiple,
-)
 
 CANCELLED = 1e-4
 """A difference this small a share of its operands has lost digits."""
@@ -33,7 +23,6 @@ class Basis(NamedTuple):
 
     data: np.ndarray
     """The design columns, then the response."""
-    height: int
     starts: np.ndarray
     inside: np.ndarray
     counts: np.ndarray
@@ -53,17 +42,14 @@ class Basis(NamedTuple):
     directions: np.ndarray
     coordinates: np.ndarray
     inverse: np.ndarray
-    """Of R."""
+    """The inverse of R."""
 
     @classmethod
-    def empty(
-        cls, data: np.ndarray, height: int, norms: np.ndarray, starts: np.ndarray, room: int
-    ) -> Self:
+    def empty(cls, data: np.ndarray, norms: np.ndarray, starts: np.ndarray, room: int) -> Self:
         length, width = data.shape
         residual = data[:, -1].copy()
         return cls(
             data,
-            height,
             starts,
             np.zeros(len(starts) - 1, bool),
             np.zeros(2, np.int64),
@@ -72,7 +58,7 @@ class Basis(NamedTuple):
             residual,
             norms,
             norms.copy(),
-            np.einsum("i,ij->j", residual[:height], data[:height]),
+            np.einsum("i,ij->j", residual, data),
             np.empty(width),
             np.empty((room, length)),
             np.empty((room, width)),
@@ -106,7 +92,7 @@ def toggle(basis: Basis, term: int) -> tuple[float, int]:
         for column in range(first, last):
             _enter(basis, column)
     basis.inside[term] = not basis.inside[term]
-    return dot(basis.residual, basis.residual, basis.height), basis.counts[0]
+    return dot(basis.residual, basis.residual, len(basis.residual)), basis.counts[0]
 
 
 @step
@@ -117,11 +103,11 @@ def new_direction(basis: Basis, column: int, row: int) -> bool:
         rows[row, i] = basis.data[i, column]
     for a in range(size):
         add_multiple(rows[row], -basis.coordinates[a, column], rows[a], length)
-    left = project_out(rows, size, row, basis.height, length)
+    left = project_out(rows, size, row, length)
     if _negligible(basis, column, left):
         return False
     if left < 0.5 * basis.norms[column]:  # a second pass restores orthogonality
-        left = project_out(rows, 0, row, basis.height, length)
+        left = project_out(rows, 0, row, length)
     set_multiple(rows[row], 1 / np.sqrt(left), rows[row], length)
     return True
 
@@ -139,9 +125,9 @@ def lost_directions(basis: Basis, term: int) -> int:
     for position in range(size):
         if first <= basis.order[position] < last:
             set_multiple(rows[end], 1.0, rows[position], size)
-            left = project_out(rows, size, end, size, size)
+            left = project_out(rows, size, end, size)
             if end > size:
-                left = project_out(rows, size, end, size, size)
+                left = project_out(rows, size, end, size)
             set_multiple(rows[end], 1 / np.sqrt(left), rows[end], size)
             end += 1
     # An idle column of another term wins back one direction, if it has a part in any.
@@ -183,8 +169,8 @@ def _enter(basis: Basis, column: int) -> None:
         basis.counts[1] += 1
         return
     direction = basis.directions[size]
-    combine(basis.coordinates[size], direction, basis.data, basis.height)
-    basis.response[size] = dot(direction, basis.residual, basis.height)
+    combine(basis.coordinates[size], direction, basis.data, len(direction))
+    basis.response[size] = dot(direction, basis.residual, len(basis.residual))
     basis.order[size] = column
     basis.counts[0] += 1
     _explain(basis, size, 1.0)
@@ -237,3 +223,58 @@ def _extend_inverse(basis: Basis, position: int) -> None:
     for a in range(position):
         last[a] = 0.0
     last[position] = 1 / pivot
+
+
+# These steps work on the first `length` entries of vectors, which need no padding.
+
+
+@step
+def dot(a: np.ndarray, b: np.ndarray, length: int) -> float:
+    total = 0.0
+    for i in range(length):
+        total += a[i] * b[i]
+    return total
+
+
+@step
+def add_multiple(target: np.ndarray, multiple: float, source: np.ndarray, length: int) -> None:
+    if multiple != 0.0:  # zeros are common, since the data is triangular
+        for i in range(length):
+            target[i] += multiple * source[i]
+
+
+@step
+def set_multiple(target: np.ndarray, multiple: float, source: np.ndarray, length: int) -> None:
+    for i in range(length):
+        target[i] = multiple * source[i]
+
+
+@step
+def combine(target: np.ndarray, multiples: np.ndarray, rows: np.ndarray, count: int) -> None:
+    """Set the target to a combination of the first `count` rows, which it is as long as."""
+    for j in range(len(target)):
+        target[j] = 0.0
+    # Memory delivers several rows at once much faster than it does one after another.
+    for i in range(0, count - 3, 4):
+        a, b, c, d = multiples[i], multiples[i + 1], multiples[i + 2], multiples[i + 3]
+        if a != 0 or b != 0 or c != 0 or d != 0:
+            for j in range(len(target)):
+                target[j] += (
+                    a * rows[i, j] + b * rows[i + 1, j] + c * rows[i + 2, j] + d * rows[i + 3, j]
+                )
+    for i in range(count - count % 4, count):
+        add_multiple(target, multiples[i], rows[i], len(target))
+
+
+@step
+def rotate(a: np.ndarray, b: np.ndarray, cos: float, sin: float, length: int) -> None:
+    for i in range(length):
+        a[i], b[i] = cos * a[i] + sin * b[i], cos * b[i] - sin * a[i]
+
+
+@step
+def project_out(rows: np.ndarray, first: int, last: int, length: int) -> float:
+    """Make row `last` orthogonal to the orthonormal rows from `first` on; give its squared norm."""
+    for a in range(first, last):
+        add_multiple(rows[last], -dot(rows[a], rows[last], length), rows[a], length)
+    return dot(rows[last], rows[last], length)

@@ -1,18 +1,18 @@
 """The walk from model to model, one term at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 
 from varsel.compiled import kernel
+from varsel.criteria import Criterion
 from varsel.model.problem import Problem
 from varsel.search.outcome import Scored
-from varsel.search.stepwise.rules import Move, Rule
+from varsel.search.stepwise.rules import ByCriterion, Move, Rule
 from varsel.search.stepwise.scorer import Scorer, Trials
 from varsel.search.ties import TIE
-from varsel.show.progress import progress
 from varsel.terms import Subset
 
 
@@ -50,46 +50,41 @@ class Position:
             self.allowed[term] = self._adds and self.inside.issuperset(self._parents.get(term, ()))
 
 
-Round = list[tuple[Move, float]]
-"""Every move that was open at one step, best first, with the figure that ranked it."""
-
-
 @dataclass
 class Engine:
+    """Iterating over it takes the steps, and yields the starting model and each one after."""
+
     problem: Problem
     scorer: Scorer
     position: Position
     ranking: Rule
     stopping: Rule | None
     """None lets every move through."""
-    goal: Callable[[Scored], bool] | None
-    """Whether a model ends the walk."""
     max_size: int
-    verbose: bool
+    goal: Callable[[Scored], bool] | None = None
+    """Whether a model ends the walk."""
+    verbose: bool = False
     models: list[Scored] = field(default_factory=list)
     moves: list[Move] = field(default_factory=list)
-    rounds: list[Round] = field(default_factory=list)
+    offers: list[list[Move]] = field(default_factory=list)
+    """With `verbose`, every move that was open at each step, best first."""
     evaluated: int = 1
     cycled: bool = False
     _alone: dict[int, float] = field(default_factory=dict)
 
-    def run(self) -> None:
-        scorer, position = self.scorer, self.position
-        current = Scored(tuple(sorted(position.inside)), scorer.deviance, scorer.rank)
-        self.models.append(current)
-        visited = {current.subset}
-        with progress("Stepping") as bar:
-            while move := self._next_move(current):
-                subset = position.move(move.term)
-                if subset in visited:
-                    self.cycled = True
-                    break
-                visited.add(subset)
-                scorer.move(move.term)
-                current = Scored(subset, scorer.deviance, scorer.rank)
-                self.moves.append(move)
-                self.models.append(current)
-                bar.update(0, f"step {len(self.moves)}")
+    def __iter__(self) -> Iterator[Scored]:
+        scorer, subset, visited = self.scorer, tuple(sorted(self.position.inside)), set()
+        while True:
+            visited.add(subset)
+            self.models.append(current := Scored(subset, scorer.deviance, scorer.rank))
+            yield current
+            if not (move := self._next_move(current)):
+                return
+            if (subset := self.position.move(move.term)) in visited:
+                self.cycled = True
+                return
+            scorer.move(move.term)
+            self.moves.append(move)
 
     def _next_move(self, current: Scored) -> Move | None:
         excess = len(current.subset) - self.max_size
@@ -100,7 +95,7 @@ class Engine:
         self.evaluated += int(np.count_nonzero(allowed))
         figures = self.ranking.figures(current, trials, allowed)
         if self.verbose:
-            self._record(current, trials, figures, allowed)
+            self._record(current, trials, allowed)
         stopping = self.stopping if excess <= 0 else None
         while True:
             for move in self._shortlist(current, trials, figures, allowed):
@@ -117,7 +112,7 @@ class Engine:
     ) -> list[Move]:
         """The best entry and the best removal, the better first. A redundant term precedes both."""
         deviance, rank, _ = trials
-        tie_rank, most = self.problem.terms.tie_rank, self.problem.n - 1
+        tie_rank, most = self.problem.terms.tie_rank, highest_rank(self.problem)
         leaders = _leaders(figures, deviance, rank, allowed, tie_rank, current.rank, most)
         priority, now = partial(self.ranking.priority, current), current.rank
         best: dict[bool, Move] = {}
@@ -138,16 +133,32 @@ class Engine:
         tied = [term for term in redundant if self._alone[term] >= worst * (1 - TIE)]
         return max(tied, key=self.problem.terms.tie_rank.item)
 
-    def _record(
-        self, current: Scored, trials: Trials, figures: np.ndarray, allowed: np.ndarray
-    ) -> None:
+    def _record(self, current: Scored, trials: Trials, allowed: np.ndarray) -> None:
         terms = np.flatnonzero(allowed).tolist()
         for term in terms:
             while not trials.exact[term]:
                 self.scorer.settle(term)
         moves = [Move(term, trials.deviance.item(term), trials.rank.item(term)) for term in terms]
-        moves.sort(key=partial(self.ranking.priority, current))
-        self.rounds.append([(move, figures.item(move.term)) for move in moves])
+        self.offers.append(sorted(moves, key=partial(self.ranking.priority, current)))
+
+
+def walk(
+    problem: Problem,
+    scorer: Scorer,
+    criterion: Criterion,
+    start: Subset,
+    adds: bool,
+    drops: bool,
+    max_size: int,
+) -> Iterator[Scored]:
+    """The models of a plain search by a criterion. The scorer must stand at `start`."""
+    rule, position = ByCriterion(criterion, problem), Position(problem, start, adds, drops)
+    return iter(Engine(problem, scorer, position, rule, rule, max_size))
+
+
+def highest_rank(problem: Problem) -> int:
+    """The largest rank that leaves a residual degree of freedom."""
+    return (problem.baseline.residual_df(0) - 1) // problem.baseline.per_column
 
 
 @kernel

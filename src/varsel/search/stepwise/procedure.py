@@ -1,82 +1,150 @@
 """From the options to the rules of one walk, and from the walk to its outcome."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+
+import numpy as np
 
 from varsel.checks import is_word
-from varsel.criteria import Criterion, resolve
+from varsel.criteria import Baseline, Criterion, resolve
 from varsel.errors import InputError
-from varsel.model.linear import LinearProblem
 from varsel.model.problem import Problem
-from varsel.search.outcome import Scored
-from varsel.search.stepwise.choosing import choose, chooser_of, held_out_columns
-from varsel.search.stepwise.engine import Engine, Position
-from varsel.search.stepwise.gaussian import GaussianScorer
-from varsel.search.stepwise.heldout import held_out
-from varsel.search.stepwise.rules import ByCriterion, ByHeldOut, BySignificance, Move, Rule
-from varsel.search.stepwise.scorer import Scorer
-from varsel.search.stepwise.significance import Tester, Thresholds
-from varsel.search.stepwise.walk import Walk
-from varsel.search.stepwise.wording import METHODS, describe
-from varsel.search.validation import Choice, Measure, measure_named, size_limit
+from varsel.search.backends import backend
+from varsel.search.outcome import Outcome, Path, Scored, Search
+from varsel.search.stepwise import log
+from varsel.search.stepwise.engine import Engine, Position, highest_rank
+from varsel.search.stepwise.rules import (
+    ByCriterion,
+    ByHeldOut,
+    BySignificance,
+    Move,
+    NestedTest,
+    Rule,
+    Thresholds,
+)
+from varsel.search.stepwise.settings import METHODS, StepwiseSettings
+from varsel.search.ties import handicapped
+from varsel.search.validation import (
+    Choice,
+    Fold,
+    Judge,
+    Measure,
+    judge_of,
+    simplest_within,
+    size_limit,
+)
+from varsel.show.progress import progress
 from varsel.terms import Subset
 
-if TYPE_CHECKING:
-    from varsel.search.stepwise.options import Stepwise
+# A held-out error is noisy, so a walk that it stops looks this many steps past its least value.
+_PATIENCE = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stepwise(StepwiseSettings, Search):
+    """Add or drop one term at a time. Ranking, stopping and choosing are separate choices."""
+
+    def __call__(self, problem: Problem) -> Outcome:
+        return Procedure(self, problem).run()
 
 
 class Procedure:
-    def __init__(self, options: Stepwise, problem: Problem) -> None:
+    """A judge is None where a test takes its place, or nothing does."""
+
+    def __init__(self, options: StepwiseSettings, problem: Problem) -> None:
+        def judge(choice: Choice, *words: str) -> Judge | None:
+            named = any(is_word(choice, word) for word in words)
+            return None if named else judge_of(choice, options, problem)
+
         self.options, self.problem = options, problem
         self.max_size = size_limit(options.max_size, problem)
-        self.notes: list[str] = []
-        # A hold-out set that stops or chooses is no check on moves that were ranked with it.
-        judges = measure_named(options.stop), measure_named(options.choose)
+        self.ranker = None if options.ranks_by_test else judge(options.criterion)
+        self.stopper = judge(options.stopping, "p", "never")
+        self.chooser = judge(options.choosing, "last")
+        self.measures = {j.name: j for j in (self.stopper, self.chooser) if isinstance(j, Measure)}
+        # Rows that judge the size must have no say in the moves. AIC estimates the same error.
+        if self.measures and isinstance(self.ranker, Measure):
+            self.ranker = resolve("aic", problem.baseline)
         self.walked = problem
-        if "holdout" in judges and measure_named(options.criterion) != "holdout":
-            self.walked = problem.take(options.splits("holdout", problem)[0].train)
+        if "holdout" in self.measures:
+            self.walked = next(self.measures["holdout"].folds(problem)).train
+        self.start = self._start()
 
-    def run(self) -> Walk:
-        options, start = self.options, self._start()
-        chooser = chooser_of(options, self.problem)
-        scorer = self._scorer(self.walked, start)
-        tester = Tester(self.walked.n, scorer.dispersion)
-        by_test = BySignificance(tester, *options.thresholds or Thresholds())
-        ranking = by_test if options.ranks_by_test else self._rule(options.criterion)
-        stopping, goal = self._stopping(ranking, by_test), self._goal(tester)
-        position = Position(self.walked, start, options.adds, options.drops)
-        engine = Engine(
-            self.walked, scorer, position, ranking, stopping, goal, self.max_size, options.verbose
-        )
-        engine.run()
-        self._remark(engine)
-        models, moves = engine.models, engine.moves
+    def run(self) -> Outcome:
+        engine = self._engine(self.walked, self.options.verbose)
+        steps, errors = self._walk(engine)
+        models, moves = engine.models[: steps + 1], engine.moves[:steps]
+        notes = self._notes(engine, models[-1])
+        offers = self.walked, models, moves, engine.offers, self.ranker
         if self.walked is not self.problem:
-            models, moves = self._on_every_row(start, engine.moves, engine.models)
-        stopper = stopping.judge if stopping else None
-        extra = held_out_columns(options, self.problem, models, [ranking.judge, stopper], chooser)
-        chosen = models[-1]
-        if chooser:
-            chosen = choose(options, self.problem, chooser, models, extra)
-        judge = chooser or stopper
-        if isinstance(judge, Criterion) and not judge.penalises and options.max_size is None:
-            self.notes.append(f"{judge.label} always favours a larger model. Set `max_size`.")
-        return Walk(
-            chosen=chosen.subset,
+            models = [Scored(model.subset, *self.problem.score(model.subset)) for model in models]
+            moves = [Move(move.term, *m[1:]) for move, m in zip(moves, models[1:], strict=True)]
+            notes.append("The held-out rows took no part in the steps. The figures use every row.")
+        errors = {name: column[: steps + 1] for name, column in errors.items()}
+        position = self._best(self.chooser, models, errors, slack=True) if self.chooser else steps
+        judge = self.chooser or self.stopper
+        if isinstance(judge, Criterion) and not judge.penalises and self.options.max_size is None:
+            notes.append(f"{judge.label} always favours a larger model. Set `max_size`.")
+        return Outcome(
+            chosen=models[position].subset,
             models=models,
             criterion=judge if isinstance(judge, Criterion) else None,
             measure=judge.name if isinstance(judge, Measure) else None,
-            method=describe(options, self.problem, ranking, stopping, chooser),
+            method=log.describe(
+                self.options, self.problem, self.ranker, self.stopper, self.chooser
+            ),
             evaluated=engine.evaluated,
-            notes=(*self.notes, *scorer.notes),
-            moves=moves,
-            tester=tester._replace(n=self.problem.n),
-            extra=extra,
-            rounds=engine.rounds,
-            ranking=ranking.judge,
+            notes=(*notes, *engine.scorer.notes),
+            figures=errors,
+            path=Path(
+                steps=partial(log.steps, self.problem, models, moves),
+                candidates=partial(log.candidates, *offers) if self.options.verbose else None,
+            ),
         )
+
+    def _walk(self, engine: Engine) -> tuple[int, dict[str, np.ndarray]]:
+        """Run the engine. Gives the number of steps to keep, and each model's held-out errors."""
+        walk, stopper = iter(engine), self.stopper
+        reach = 3 * _PATIENCE if isinstance(stopper, Measure) and self.options.adds else None
+        while True:
+            with progress("Stepping") as bar:
+                for _ in islice(walk, reach):
+                    bar.update(0, f"step {len(engine.moves)}")
+            errors, count = {}, len(engine.models)
+            for measure in self.measures.values():
+                problem = self.problem if measure.name == "holdout" else self.walked
+                errors |= measure.columns(problem, partial(self._errors_along, count))
+            if not isinstance(stopper, Measure):
+                return count - 1, errors
+            best = self._best(stopper, engine.models, errors)
+            fits = len(engine.models[best].subset) <= self.max_size
+            if reach is None or count < reach or (fits and best + _PATIENCE < count):
+                return best, errors
+            reach = 2 * count
+
+    def _errors_along(self, count: int, fold: Fold) -> list[float]:
+        """The test rows' error at each step of the fold's own walk, which may end sooner."""
+        engine = self._engine(fold.train)
+        errors = [engine.scorer.deviance_on(fold.test) for _ in islice(engine, count)]
+        return errors + errors[-1:] * (count - len(errors))
+
+    def _best(
+        self, judge: Judge, models: list[Scored], errors: dict[str, np.ndarray], slack: bool = False
+    ) -> int:
+        """The position of the best model, or with `slack` of the smallest that is near enough."""
+        options, sizes = self.options, np.array([len(model.subset) for model in models])
+        deviances, ranks = np.array([model[1:] for model in models]).T
+        if isinstance(judge, Measure):
+            losses = handicapped(errors[judge.name], ranks)
+        else:
+            losses = judge.loss(handicapped(deviances, ranks), ranks, self.problem.baseline)
+        losses[sizes > self.max_size] = np.inf
+        margin = options.plateau or 0.0
+        if slack and options.one_se:
+            margin = errors["cv_se"][losses.argmin()]
+        return simplest_within(losses, sizes, margin * slack)
 
     def _start(self) -> Subset:
         problem, names = self.walked, self.options.start
@@ -89,7 +157,7 @@ class Procedure:
         if len(start) > self.max_size and not self.options.drops:
             raise InputError(f"`start` gives {len(start)} terms, which is more than `max_size`.")
         columns = len(problem.terms.columns(start)) if problem.baseline.wide else 0
-        if columns >= problem.n - 1 and problem.score(start)[1] >= problem.n:
+        if columns >= highest_rank(problem) and problem.score(start)[1] > highest_rank(problem):
             raise InputError(
                 f"{METHODS[self.options.direction].capitalize()} cannot start: its first model has "
                 f"{columns} columns for {problem.n} rows, so it fits perfectly and no term can be "
@@ -97,62 +165,43 @@ class Procedure:
             )
         return start
 
-    def _scorer(self, problem: Problem, start: Subset) -> Scorer:
-        test = self.options.test
-        if not isinstance(problem, LinearProblem):
-            from varsel.search.stepwise.likelihood import LikelihoodScorer
+    def _engine(self, problem: Problem, verbose: bool = False) -> Engine:
+        options, ranking = self.options, self._rule(self.ranker, problem)
+        stopping: Rule | None = None
+        if isinstance(self.stopper, Measure):
+            # The error cuts the path afterwards. Until then, only a two-way walk needs an end.
+            stopping = ranking if options.direction == "both" else None
+        elif self.stopper or options.stops_by_test:
+            stopping = ranking if self.stopper == self.ranker else self._rule(self.stopper, problem)
+        scorer = backend(problem, "scorer")(problem, self.start, options.test)
+        position = Position(problem, self.start, options.adds, options.drops)
+        goal = self._goal(problem.baseline)
+        return Engine(problem, scorer, position, ranking, stopping, self.max_size, goal, verbose)
 
-            return LikelihoodScorer(problem, start, test)  # type: ignore[arg-type]
-        if test != "lr":
-            raise InputError("`test` is for generalised models. Least squares uses the partial F.")
-        return GaussianScorer(problem.triangle, problem.terms.starts, start)
-
-    def _rule(self, choice: Choice) -> Rule:
-        baseline = self.walked.baseline
-        judge = self.options.judge(choice, baseline)
+    def _rule(self, judge: Judge | None, problem: Problem) -> Rule:
+        if judge is None:
+            return BySignificance(problem.baseline, self.options.thresholds or Thresholds())
         if isinstance(judge, Measure):
-            return ByHeldOut(judge, held_out(self.problem, self.options, judge.name))
-        return ByCriterion(judge, baseline, min(baseline.n, len(self.walked.terms.spare) + 1))
+            return ByHeldOut(judge.error_of_models(problem))
+        return ByCriterion(resolve(judge, problem.baseline), problem)
 
-    def _stopping(self, ranking: Rule, by_test: Rule) -> Rule | None:
-        options = self.options
-        if options.thresholds or is_word(options.stop, "p"):
-            return by_test
-        if options.whole_path:
-            return None
-        if options.stop is not None:
-            return self._rule(options.stop)
-        return ranking if options.r2_target is None and options.p_overall is None else None
-
-    def _goal(self, tester: Tester) -> Callable[[Scored], bool] | None:
-        baseline = self.walked.baseline
+    def _goal(self, baseline: Baseline) -> Callable[[Scored], bool] | None:
         target, level = self.options.r2_target, self.options.p_overall
         if target is not None:
             r2 = resolve("r2", baseline)
             return lambda model: float(r2.value(*model[1:], baseline)) >= target
         if level is not None:
             null = baseline.null_deviance, int(baseline.intercept)
-            return lambda model: tester.between(null, model[1:]).p <= level
+            return lambda model: NestedTest.between(null, model[1:], baseline).p <= level
         return None
 
-    def _on_every_row(
-        self, start: Subset, moves: list[Move], path: list[Scored]
-    ) -> tuple[list[Scored], list[Move]]:
-        scorer = self._scorer(self.problem, start)
-        models, repeated = [Scored(start, scorer.deviance, scorer.rank)], []
-        for move, model in zip(moves, path[1:], strict=True):
-            scorer.move(move.term)
-            models.append(Scored(model.subset, scorer.deviance, scorer.rank))
-            repeated.append(Move(move.term, scorer.deviance, scorer.rank))
-        self.notes.append("The held-out rows took no part in the steps. The figures use every row.")
-        return models, repeated
-
-    def _remark(self, engine: Engine) -> None:
-        last, options = engine.models[-1], self.options
-        if engine.cycled:
-            self.notes.append("The walk ended where its next move led back to an earlier model.")
-        if options.adds and last.rank >= self.walked.n - 1:
-            self.notes.append("The walk ended where the degrees of freedom ran out.")
+    def _notes(self, engine: Engine, last: Scored) -> list[str]:
+        notes, adds = [], self.options.adds
+        if engine.cycled and last == engine.models[-1]:
+            notes.append("The walk ended where its next move led back to an earlier model.")
+        if adds and last.rank >= highest_rank(self.walked):
+            notes.append("The walk ended where the degrees of freedom ran out.")
         if engine.goal and not engine.goal(last):
-            missed = "reaches `r2_target`" if options.adds else "passes the overall test"
-            self.notes.append(f"No model on the path {missed}.")
+            missed = "reaches `r2_target`" if adds else "passes the overall test"
+            notes.append(f"No model on the path {missed}.")
+        return notes

@@ -1,8 +1,13 @@
-"""What the stepwise engine needs from a family of models."""
+"""What the stepwise engine needs from a kind of model, and a scorer that serves any kind."""
 
 from typing import NamedTuple, Protocol
 
 import numpy as np
+
+from varsel.errors import InputError
+from varsel.model.problem import Problem
+from varsel.sample import Sample
+from varsel.terms import Subset
 
 
 class Trials(NamedTuple):
@@ -12,10 +17,10 @@ class Trials(NamedTuple):
     """
 
     deviance: np.ndarray
-    """Float64; infinite where the model cannot be fitted. Under a score or Wald test it is the
+    """It is infinite where the model cannot be fitted. Under a score or Wald test it is the
     current deviance less (to enter) or plus (to leave) the unscaled statistic."""
     rank: np.ndarray
-    """Int64, with the intercept. Always exact."""
+    """It counts the intercept, and is always exact."""
     exact: np.ndarray
     """Where False, the deviance is only a lower bound, which flatters any move."""
 
@@ -25,8 +30,6 @@ class Scorer(Protocol):
 
     deviance: float
     rank: int
-    dispersion: float | None
-    """Tests are chi-squared on the change in deviance over this. None asks for partial F."""
     notes: tuple[str, ...]
     """What the user should hear about the models met so far."""
 
@@ -41,3 +44,51 @@ class Scorer(Protocol):
 
     def move(self, term: int) -> None:
         """Add the term if it is out, and drop it if it is in."""
+
+    def deviance_on(self, sample: Sample) -> float:
+        """The deviance of the current model on other rows."""
+
+
+class RefitScorer:
+    """Fits each model afresh, so it needs nothing but the problem's own methods."""
+
+    notes: tuple[str, ...] = ()
+
+    def __init__(self, problem: Problem, start: Subset, test: str = "lr") -> None:
+        if test == "score":
+            raise InputError('This kind of model has no score test. Use `test="lr"` or "wald".')
+        if test == "wald" and problem.baseline.test_scale is None:
+            raise InputError("This model is tested by its partial F. Leave out `test`.")
+        self._problem, self._subset, self._test = problem, start, test
+        self.deviance, self.rank = problem.score(start)
+
+    def trials(self, allowed: np.ndarray) -> Trials:
+        deviance, rank = np.zeros(len(allowed)), np.zeros(len(allowed), np.int64)
+        for term in np.flatnonzero(allowed).tolist():
+            deviance[term], rank[term] = self._problem.score(toggled(self._subset, term))
+            if self._test == "wald" and rank[term] != self.rank:
+                deviance[term] = self.deviance + np.sign(self.rank - rank[term]) * self._wald(term)
+        return Trials(deviance, rank, np.ones(len(allowed), bool))
+
+    def settle(self, term: int) -> None:
+        """Every trial is exact already."""
+
+    def move(self, term: int) -> None:
+        self._subset = toggled(self._subset, term)
+        self.deviance, self.rank = self._problem.score(self._subset)
+
+    def deviance_on(self, sample: Sample) -> float:
+        return self._problem.deviance_of(self._problem.estimate(self._subset), sample)
+
+    def _wald(self, term: int) -> float:
+        """Wald's statistic for a term, on the scale of the deviance."""
+        problem = self._problem
+        estimate = problem.estimate(tuple(sorted({*self._subset, term})))
+        if (test := estimate.wald(problem.terms.columns([term]))) is None:
+            return 0.0
+        chi_squared = test.statistic * (test.df if np.isfinite(estimate.df) else 1)
+        return chi_squared * (problem.baseline.test_scale or 1.0)
+
+
+def toggled(subset: Subset, term: int) -> Subset:
+    return tuple(sorted({*subset} ^ {term}))

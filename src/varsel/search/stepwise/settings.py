@@ -1,101 +1,32 @@
-"""The options of a stepwise search, and which of them go together."""
+"""What the options of a stepwise search imply, and which of them go together."""
 
-import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from varsel.checks import check_count, check_number, is_word
+from varsel.checks import is_word
 from varsel.errors import InputError, unknown
-from varsel.model.problem import Problem
-from varsel.search.stepwise.procedure import Procedure
-from varsel.search.stepwise.significance import Thresholds
-from varsel.search.stepwise.walk import Walk
-from varsel.search.stepwise.wording import METHODS, TESTS
-from varsel.search.validation import Choice, Validation, check_one_se
+from varsel.options.paths import StepwiseOptions
+from varsel.search.stepwise.rules import Thresholds
+from varsel.search.validation import Choice, check_one_se
 
+METHODS = {
+    "forward": "forward selection",
+    "backward": "backward elimination",
+    "both": "stepwise selection",
+}
 _STATISTICS = {"p": "p", "f": "F", "t": "|t|"}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Stepwise(Validation):
-    """Add or drop one term at a time. Ranking, stopping and choosing are separate choices.
-
-    Parameters
-    ----------
-    direction
-        "forward", "backward" or "both".
-    criterion
-        What ranks the moves, and unless another rule is given also stops the walk: a criterion's
-        name, a penalty per parameter, "press", "cv", "holdout", or "p" for p-values. The default
-        is the test if a threshold is given, and otherwise BIC, or extended BIC on wide data.
-    p_enter, p_remove
-        A term enters at a p-value below the first, and leaves at one above the second.
-    f_enter, f_remove
-        The same, for the partial F (or chi-squared per degree of freedom).
-    t_enter, t_remove
-        The same, for |t|. A factor is judged by the square root of its F.
-    test
-        For a generalised model: "lr" (likelihood ratio), "score" or "wald".
-    r2_target
-        Forward selection ends once R² reaches this.
-    p_overall
-        Backward elimination ends once the p-value of the overall test is at most this.
-    stop
-        The walk ends when the best move does not improve this criterion. "never" walks the whole
-        path, and is the default when `choose`, `plateau` or `one_se` is given with no other rule.
-    choose
-        The criterion that picks a model on the path, or "last". The default is the last model,
-        or on a whole path the best by `criterion`.
-    plateau
-        Pick the smallest model whose adjusted R² is within this of the best on the path.
-    one_se
-        Pick the smallest model within one standard error of the best cross-validated error.
-    max_size
-        The most terms in the chosen model, forced ones included.
-    start
-        The terms of the starting model. The default is none, or for backward elimination all.
-    folds, holdout, seed
-        The number of folds for "cv", the share of rows for "holdout", and the seed of both.
-    ordered, gap
-        Predict only later rows from earlier ones, leaving `gap` rows between them.
-    verbose
-        Record every candidate at each step.
-    """
-
+class StepwiseSettings(StepwiseOptions):
     direction: str = "both"
-    criterion: Choice = None
-    p_enter: float | None = None
-    p_remove: float | None = None
-    f_enter: float | None = None
-    f_remove: float | None = None
-    t_enter: float | None = None
-    t_remove: float | None = None
-    test: str = "lr"
-    r2_target: float | None = None
-    p_overall: float | None = None
-    stop: Choice = None
-    choose: Choice = None
-    plateau: float | None = None
-    one_se: bool = False
-    max_size: int | None = None
-    start: str | Sequence[str] | None = None
-    verbose: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.direction not in METHODS:
             raise unknown("direction", self.direction, METHODS)
-        if self.test not in TESTS:
-            raise unknown("test", self.test, TESTS)
-        check_count("max_size", self.max_size)
-        for name in ("r2_target", "p_overall", "plateau"):
-            check_number(name, getattr(self, name), most=1)
         self._check_stopping()
         self._check_choosing()
-
-    def __call__(self, problem: Problem) -> Walk:
-        return Procedure(self, problem).run()
 
     @property
     def adds(self) -> bool:
@@ -115,11 +46,37 @@ class Stepwise(Validation):
     def whole_path(self) -> bool:
         if self.stop is not None:
             return is_word(self.stop, "never")
-        chooses = (
-            self.plateau is not None or self.one_se or not is_word(self.choose or "last", "last")
-        )
-        stops = self.thresholds or self.r2_target is not None or self.p_overall is not None
-        return chooses and not stops and self.direction != "both"
+        named = not is_word(self.choose or "last", "last")
+        chooses = named or self.plateau is not None or self.one_se
+        return chooses and not (self.thresholds or self.has_goal) and self.direction != "both"
+
+    @property
+    def has_goal(self) -> bool:
+        return self.r2_target is not None or self.p_overall is not None
+
+    @property
+    def stopping(self) -> Choice:
+        """The criterion that a move must improve, or "p" for a test, or "never"."""
+        if self.thresholds:
+            return "p"
+        if self.stop is not None:
+            return self.stop
+        if self.whole_path or self.has_goal:
+            return "never"
+        return "p" if self.ranks_by_test else self.criterion
+
+    @property
+    def stops_by_test(self) -> bool:
+        return is_word(self.stopping, "p")
+
+    @property
+    def choosing(self) -> Choice:
+        """The criterion that picks a model on the path, or "last"."""
+        if self.one_se or self.plateau is not None:
+            return "cv" if self.one_se else "adj_r2"
+        if self.choose is not None or not self.whole_path:
+            return "last" if self.choose is None else self.choose
+        return None if self.ranks_by_test else self.criterion
 
     @cached_property
     def thresholds(self) -> Thresholds | None:
@@ -133,7 +90,6 @@ class Stepwise(Validation):
         kind = given[0]
         enter, remove = pairs[kind]
         for name, value, used in ("enter", enter, self.adds), ("remove", remove, self.drops):
-            check_number(f"{kind}_{name}", value, most=1 if kind == "p" else math.inf)
             if value is not None and not used:
                 raise InputError(
                     f"`{kind}_{name}` has no use in {METHODS[self.direction]}. "

@@ -1,4 +1,4 @@
-"""The lasso path of a generalised model, on a grid of penalties, solved by glum."""
+"""How each kind of problem traces its lasso path."""
 
 import math
 import warnings
@@ -9,20 +9,106 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from varsel.errors import require
+from varsel.errors import InputError, require
+from varsel.estimate import Estimate
 from varsel.families import Family
-from varsel.folds import Split
-from varsel.linalg import Triangle
+from varsel.linalg import Triangle, qr_upper
 from varsel.model.glm import GeneralisedProblem
 from varsel.model.glm.losses import evaluate
+from varsel.model.problem import Problem
 from varsel.sample import Sample
-from varsel.search.lasso.knots import Ending, Knots, Roles, spreads
+from varsel.search.lasso.lars import Ending, Knots, Roles, lars, spreads
+from varsel.search.outcome import Scored
+from varsel.search.stepwise.gaussian import GaussianScorer
+from varsel.terms import Subset
 
 _GRID = 50
 # A fit with so little of the null deviance left is on its way to separation, and ends the path.
 _SATURATED = 1e-3
 # The gradient that the solver aims for, and the most that is accepted, over the largest penalty.
 _AIM, _ACCEPTED = 1e-6, 1e-3
+
+
+class Tracer:
+    """For any model, the path of the quadratic approximation to the full model's deviance."""
+
+    method = "the lasso on a quadratic approximation to the likelihood"
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.roles = problem, Roles.of(problem)
+
+    def trace(self, most: float = math.inf, alphas: np.ndarray | None = None) -> Knots:
+        """The path up to `most` penalised columns, at its own knots or at these penalties."""
+        problem, triangle = self.problem, self.problem.triangle
+        if (everything := problem.everything) is None:
+            raise InputError("This lasso needs more rows than columns. Use forward selection.")
+        full = problem.estimate(everything)
+        # With the intercept first, the other rows of the root leave it at its best value.
+        root = qr_upper(np.linalg.inv(full.information_root))
+        rows = np.zeros((len(root), len(triangle.norms)))
+        rows[:, full.columns], rows[:, -1] = (
+            root[:, full.intercepts :],
+            root @ full.centred_coefficients,
+        )
+        means = np.zeros(rows.shape[1])
+        if full.intercept:
+            means[[*full.columns, -1]] = (
+                np.append(full.centre, 0) + rows[0, [*full.columns, -1]] / root[0, 0]
+            )
+        quadratic = replace(
+            triangle,
+            matrix=rows[full.intercepts :],
+            origin=means,
+            excess=0 * means,
+            independent=False,
+        )
+        knots = lars(quadratic, self.roles, spreads(triangle), most)
+        knots = knots._replace(deviances=knots.deviances + full.deviance)
+        return knots if alphas is None else knots.at(alphas)
+
+    def errors(self, knots: Knots, test: Sample) -> np.ndarray:
+        """The deviance of each knot on other rows."""
+        estimates = (self.estimate(knots, knot) for knot in range(len(knots.alphas)))
+        return np.array([self.problem.deviance_of(estimate, test) for estimate in estimates])
+
+    def refits(self, subsets: list[Subset]) -> list[Scored]:
+        scores = {subset: self.problem.score(subset) for subset in set(subsets)}
+        return [Scored(subset, *scores[subset]) for subset in subsets]
+
+    def estimate(self, knots: Knots, knot: int) -> Estimate:
+        intercept, used = self.problem.baseline.intercept, knots.coefficients[knot] != 0
+        values = np.append(
+            knots.intercepts[knot : knot + intercept], knots.coefficients[knot, used]
+        )
+        return Estimate.point(knots.columns[used], values, intercept, knots.deviances.item(knot))
+
+
+class LeastSquaresTracer(Tracer):
+    method = "the lasso"
+
+    def trace(self, most: float = math.inf, alphas: np.ndarray | None = None) -> Knots:
+        triangle, least = self.problem.triangle, 0.0 if alphas is None else alphas[-1]
+        knots = lars(triangle, self.roles, spreads(triangle), most, least)
+        return knots if alphas is None else knots.at(alphas)
+
+    def errors(self, knots: Knots, test: Sample) -> np.ndarray:
+        return self.problem.deviances(knots.predictors(test), test).sum(axis=1)
+
+    def refits(self, subsets: list[Subset]) -> list[Scored]:
+        columns = self.problem.terms.columns(set().union(*subsets))
+        starts = np.searchsorted(columns, self.problem.terms.starts)
+        scorer = GaussianScorer(self.problem.triangle.reindexed(columns), starts)
+        return [scorer.visit(subset) for subset in subsets]
+
+
+class GeneralisedTracer(Tracer):
+    """Minimises deviance / (2 Σw) + α Σ spread × |coefficient| on a grid of α, with glum."""
+
+    method = "the lasso"
+    problem: GeneralisedProblem
+
+    def trace(self, most: float = math.inf, alphas: np.ndarray | None = None) -> Knots:
+        return _glm_path(self.problem, self.roles, most, alphas)
 
 
 class _Solution:
@@ -82,20 +168,18 @@ class _Solution:
     def _measure(self, columns: np.ndarray, x: np.ndarray) -> None:
         """The deviance, and each penalised column's gradient, which a solution keeps within α."""
         problem, sample = self.problem, self.problem.sample
-        eta = self.level + x @ self.slopes[columns] + _offset(sample)
+        eta = (
+            self.level + x @ self.slopes[columns] + (0 if sample.offset is None else sample.offset)
+        )
         self.deviance = problem.deviances(eta, sample).sum()
         rows = evaluate(problem.family, eta, sample.y)[1] * problem.weights / problem.weights.sum()
         gradient = (rows @ sample.x - rows.sum() * self.centre) / self.spread
         self.pull = np.abs(gradient) * self.penalised
 
 
-def glm_path(
-    problem: GeneralisedProblem,
-    roles: Roles,
-    most: float = math.inf,
-    alphas: np.ndarray | None = None,
+def _glm_path(
+    problem: GeneralisedProblem, roles: Roles, most: float, alphas: np.ndarray | None
 ) -> Knots:
-    """Minimise deviance / (2 Σw) + α Σ spread × |coefficient|, up to `most` penalised columns."""
     _glum()  # its threads can be limited only once it is loaded
     # Each solution is checked by its gradient, so the solver's own doubts add nothing.
     warnings.filterwarnings("ignore", module=r"glum\.")
@@ -129,21 +213,6 @@ def glm_path(
         deviances=deviances,
         ending=ending,
     )
-
-
-def glm_errors(
-    problem: GeneralisedProblem, roles: Roles, alphas: np.ndarray, split: Split
-) -> np.ndarray:
-    """The test rows' deviance at each penalty. A path that ends early keeps its last fit."""
-    path = glm_path(problem.take(split.train), roles, alphas=alphas)
-    test = problem.sample.take(split.test)
-    etas = path.intercepts[:, None] + path.coefficients @ test.x[:, path.columns].T + _offset(test)
-    errors = [problem.deviances(eta, test).sum() for eta in etas]
-    return np.pad(errors, (0, len(alphas) - len(errors)), "edge")
-
-
-def _offset(sample: Sample) -> np.ndarray | float:
-    return 0.0 if sample.offset is None else sample.offset
 
 
 def _glum() -> Any:
