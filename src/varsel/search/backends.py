@@ -11,6 +11,7 @@ from varsel.model.problem import Problem
 
 BACKENDS: dict[str, dict[str, str]] = {
     "Problem": {
+        "tree": "exact.tree:ScoreTree",
         "scorer": "stepwise.scorer:RefitScorer",
         "path": "lasso.tracers:Tracer",
         "folds": "validation:split_folds",

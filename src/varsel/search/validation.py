@@ -1,11 +1,12 @@
 """Judging models by their errors on rows that they were not fitted to."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from difflib import get_close_matches
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from varsel.criteria import Criterion, resolve
 from varsel.errors import InputError, unknown
@@ -69,7 +70,7 @@ class Measure(NamedTuple):
     def columns(
         self,
         problem: Problem,
-        errors_of: Callable[[Fold], Sequence[float]],
+        errors_of: Callable[[Fold], ArrayLike],
         threads: int | None = 1,
     ) -> dict[str, np.ndarray]:
         """A table's columns, from the summed error of each model in each fold."""

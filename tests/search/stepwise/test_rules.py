@@ -53,7 +53,7 @@ def loss_by(problem, name):
     full, rank = refit(problem, range(len(problem.terms)))
     penalties = {"aic": 2, "bic": np.log(n), "hqc": 2 * np.log(np.log(n)), 3.5: 3.5}
     formulas = {
-        "aicc": lambda rss, p: n * np.log(rss) + 2 * p + 2 * p * (p + 1) / (n - p - 1),
+        "aicc": lambda rss, p: n * np.log(rss) + 2 * p + 2 * (p + 1) * (p + 2) / (n - p - 2),
         "cp": lambda rss, p: rss / full * (n - rank) + 2 * p,
         "mse": lambda rss, p: rss / (n - p),
         "adj_r2": lambda rss, p: rss / (n - p),

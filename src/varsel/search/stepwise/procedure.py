@@ -112,7 +112,8 @@ class Procedure:
             with progress("Stepping") as bar:
                 for _ in islice(walk, reach):
                     bar.update(0, f"step {len(engine.moves)}")
-            errors, count = {}, len(engine.models)
+            count = len(engine.models)
+            errors: dict[str, np.ndarray] = {}
             for measure in self.measures.values():
                 problem = self.problem if measure.name == "holdout" else self.walked
                 errors |= measure.columns(problem, partial(self._errors_along, count))
