@@ -28,9 +28,8 @@ _PERIODS = (
     rf"q[1-4][- ]?{_YEAR}",
     rf"{_YEAR}-?w\d\d",
 )
-_DATE = re.compile(
-    rf"(?:{'|'.join(_DAYS)})(?:,?[ t]{_TIME})?|{'|'.join(_PERIODS)}", flags=re.IGNORECASE
-)
+_COMPACT = rf"{_YEAR}\d{{4}}t\d{{4,6}}(?:z|[-+]\d{{2,4}})?"
+_DATE = re.compile(rf"(?i)(?:{'|'.join(_DAYS)})(?:,?[ t]{_TIME})?|{'|'.join(_PERIODS)}|{_COMPACT}")
 _THREE_NUMBERS = re.compile(r"^(\d\d?)[-/.](\d\d?)[-/.](\d+)")
 _RESPELLINGS = (
     (r"^q([1-4])[- ]?(\d{4})$", r"\2Q\1"),
@@ -88,16 +87,16 @@ def _times(column: pd.Series) -> pd.Series:
 
 def _readings(text: pd.Series) -> list[pd.Series]:
     """The dates in each order of day, month and year that they may have."""
-    if not text.str.match(_YEAR_LAST).any():
+    if not text.str.match(_YEAR_LAST, na=False).any():
         return [_parse(text)]
 
     def reading(order: str) -> pd.Series:
         month_first = text.str.replace(_THREE_NUMBERS, order, regex=True)
         # pandas would quietly swap a month over 12 with the day.
-        return _parse(month_first.mask(month_first.str.match(r"(?:1[3-9]|[2-9]\d)/")))
+        return _parse(month_first.mask(month_first.str.match(r"(?:1[3-9]|[2-9]\d)/", na=False)))
 
     usual = [reading(r"\1/\2/\3"), reading(r"\2/\1/\3")]
-    if text.str.contains(r"\d{4}").any():
+    if text.str.contains(r"\d{4}", na=False).any():
         return usual
     # A day that is read as a year scatters the dates over decades.
     year_first = reading(r"\2/\3/\1")
@@ -109,5 +108,6 @@ def _parse(text: pd.Series) -> pd.Series:
     with warnings.catch_warnings(action="ignore"):
         times = pd.to_datetime(text, format="mixed", errors="coerce", utc=True)
     # pandas puts a two-digit year up to fifty years ahead, but data is from the past.
-    too_late = (times.dt.year > pd.Timestamp.now().year + 10) & ~text.str.contains(r"\d{4}")
+    has_century = text.str.contains(r"\d{4}", na=False)
+    too_late = (times.dt.year > pd.Timestamp.now().year + 10) & ~has_century
     return times.mask(too_late, times - pd.DateOffset(years=100))

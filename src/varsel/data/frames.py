@@ -1,12 +1,25 @@
 """Tables of any library as pandas frames, and their columns as numbers or levels."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
 
+from varsel.data.cells import label as label
+from varsel.data.cells import number_in
 from varsel.errors import InputError, require, unknown
+
+_BATCH_CELLS = 100_000
+
+
+@runtime_checkable
+class _Columnar(Protocol):
+    """A polars or pyarrow table."""
+
+    schema: object
+
+    def to_pandas(self) -> pd.DataFrame: ...
 
 
 def as_frame(data: Any, names: Sequence[str] = ()) -> pd.DataFrame:
@@ -25,17 +38,14 @@ def _convert(data: Any, names: Sequence[str]) -> pd.DataFrame:
         return data
     if type(data).__name__ == "LazyFrame":
         data = data.collect()
-    if hasattr(data, "to_pandas") and hasattr(data, "schema"):
+    if isinstance(data, _Columnar):
         require("pyarrow", "files")
-        return _sort_categories(data.to_pandas())
-    if hasattr(data, "toarray"):
+        return sort_categories(data.to_pandas())
+    if type(data).__module__.startswith("scipy.sparse"):
         data = data.toarray()
     if isinstance(data, pd.Series):
-        data = (
-            data.to_frame()
-            if data.name in names or data.index.dtype.kind != "O"
-            else data.to_dict()
-        )
+        is_column = data.name in names or data.index.dtype.kind != "O"
+        data = data.to_frame() if is_column else data.to_dict()
     if not isinstance(data, pd.DataFrame | Mapping | np.ndarray | list | tuple):
         raise InputError(
             f"The data is a {type(data).__name__}, not a table. Pass a pandas, polars or pyarrow "
@@ -56,7 +66,7 @@ def _convert(data: Any, names: Sequence[str]) -> pd.DataFrame:
     return frame.set_axis(list(names) or [f"x{j}" for j in frame.columns], axis=1)
 
 
-def _sort_categories(frame: pd.DataFrame) -> pd.DataFrame:
+def sort_categories(frame: pd.DataFrame) -> pd.DataFrame:
     """Arrow lists unordered categories as it met them, which is no order that a user chose."""
     for name, dtype in frame.dtypes.items():
         if isinstance(dtype, pd.CategoricalDtype) and not dtype.ordered:
@@ -91,16 +101,9 @@ def infinite(column: pd.Series, where: np.ndarray) -> InputError:
     return cell_error(column, where, "and values must be finite. Correct or empty the cell.")
 
 
-def label(value: object) -> str:
-    """A level's name: the same for 2, 2.0 and " 2"."""
-    if isinstance(value, float | np.floating) and value.is_integer() and abs(float(value)) < 1e16:
-        return str(int(value))
-    return str(value).strip().removesuffix(" 00:00:00")
-
-
 def level_order(level: str) -> tuple[float, str, str]:
     """Numbers by value, then words alphabetically whatever their case."""
-    number = _float(level)
+    number = number_in(level) if level[-1:].isdigit() else np.nan
     return (number if np.isfinite(number) else np.inf, level.casefold(), level)
 
 
@@ -137,7 +140,7 @@ def numbers(column: pd.Series) -> np.ndarray:
         return column.to_numpy(np.float64, na_value=np.nan)
     codes, labels = factorize(column)
     cells = pd.Series(labels, dtype=object).replace({"True": "1", "False": "0"})
-    parsed = np.array([_float(cell) for cell in cells])
+    parsed = np.array([number_in(cell) for cell in cells])
     if np.isnan(parsed).all():
         parsed = numbers(pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=True))
     values = np.append(parsed, np.nan)[codes]
@@ -148,23 +151,15 @@ def numbers(column: pd.Series) -> np.ndarray:
     return values
 
 
-def _float(text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        return np.nan
-
-
 def number_columns(frame: pd.DataFrame, names: Sequence[str]) -> Iterator[np.ndarray]:
-    """Each of these columns as numbers, not copied if it is a NumPy array of them."""
-    arrays = {}
-    if len(names) > 10:
-        # Every public way to a column builds a Series: over a second for 50,000 of them.
-        arrays = dict(zip(frame.columns.tolist(), frame._iter_column_arrays(), strict=True))
-    for name in names:
-        array = arrays.get(name)
-        is_ready = type(array) is np.ndarray and array.dtype.kind in "fiub"
-        yield array if is_ready else numbers(frame[name])  # type: ignore[misc]
+    """Each of these columns as numbers. Short ones come in batches, as a Series is slow to make."""
+    step = max(_BATCH_CELLS // max(len(frame), 1), 1)
+    for start in range(0, len(names), step):
+        batch = list(names[start : start + step])
+        if len(batch) > 10 and all(t.kind in "fiub" for t in set((part := frame[batch]).dtypes)):
+            yield from part.to_numpy(np.float64, na_value=np.nan).T
+        else:
+            yield from (numbers(frame[name]) for name in batch)
 
 
 def check_columns(frame: pd.DataFrame, names: Iterable[str]) -> None:

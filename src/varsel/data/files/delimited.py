@@ -1,79 +1,93 @@
 """CSV and its relatives. The first lines give the layout; pandas parses the rest."""
 
 import bz2
+import codecs
 import csv
 import gzip
 import io
 import lzma
 import re
-import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
+from warnings import catch_warnings
 
 import pandas as pd
 
-from varsel.data.files.columns import Habits
+from varsel.data.cells import NO_NUMBER, decimal_mark, is_number, is_word, numeral
+from varsel.data.column import Habits
 from varsel.data.files.layout import HEAD_ROWS, Layout, Row, find_layout, is_comment
-from varsel.data.files.numbers import NO_NUMBER, decimal_mark, is_number, numeral
-from varsel.data.files.reading import Chunk, Reading, Size, check_width
 from varsel.data.files.table import tidy_chunks, too_many_cells
+from varsel.data.files.typed import check_width
+from varsel.data.reading import Chunk, Reader, Reading, Request
 from varsel.errors import InputError
 
 COMPRESSION: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
 MAX_LINE = 1 << 25
 _SMALL = 1 << 24
 _HEAD_SIZE = 1 << 16
+_EXACT_FLOATS = {"float_precision": "round_trip"} if pd.__version__ < "3.1" else {}
+"""pandas rounds correctly without being asked from version 3.1."""
 _SEPARATORS = "\t;|,"  # in order of precedence, since cells often hold commas
 _MARKS = {",": (".", ","), ";": (",", "")}
 """By separator: which mark is presumed decimal in 1.234 or 1,234, and which groups thousands."""
 
 
-def read_delimited(path: Path, reading: Reading, size: Size | None) -> Iterator[Chunk]:
+def read_delimited(path: Path, request: Request) -> Iterator[Chunk]:
+    reading = request.reading
     try:
         with _open(path, reading) as (_, text):
             head = _head(text)
         separator = _separator(head)
-        rows = _split(head, separator)
-        layout = find_layout(rows[:HEAD_ROWS])
+        rows = list(_split(io.StringIO(head), separator))
+        layout = find_layout(rows[:HEAD_ROWS], reading)
         layout = replace(layout, names=(*layout.names, ""))  # a spare catches a cell too many
         if len(head) >= _HEAD_SIZE and head.count('"') % 2:
             rows.pop()  # its quoted cell goes on
         _check_rows(rows, layout, separator)
         cells = [cell for row in rows[layout.start :] for cell in row if "." in cell or "," in cell]
         habits = Habits(
+            reading.missing,
             reading.decimal or decimal_mark(map(numeral, cells[:5000])),
             *_MARKS.get(separator, (".", "")),
+            typed_by_hand=True,
             bare_na=cache(partial(_writes_na_as_r_does, path, reading, head, rows[layout.header])),
         )
-        options = _parser_options(layout, rows[layout.start :], separator, habits, reading)
+        reader = Reader(habits, request.categorical)
+        options = _parser_options(layout, rows[layout.start :], separator, reader)
         options["skipinitialspace"] = f"{separator} " in head  # it slows the parser down
-        yield from tidy_chunks(_pieces(path, reading, options, size), layout, reading, habits)
+        body = partial(_open, path, reading, layout.start, separator)
+        yield from tidy_chunks(_pieces(path, body, options, request), layout, reader)
     except UnicodeError:
         raise InputError(
-            f"The file is not {reading.encoding} text. Save it as UTF-8, or give its encoding, "
+            f"The file is not {reading.encoding or 'UTF-8'} text. Give its encoding, "
             'such as `encoding="cp1252"` for Western Windows or `encoding="utf-16"`.'
         ) from None
     except pd.errors.ParserError as error:
         if line := re.search(r"fields in line (\d+)", str(error)):
-            raise InputError(too_many_cells(int(line[1]), layout)) from None
+            raise too_many_cells(layout.start + int(line[1]), layout) from None
         if row := re.search(r"inside string starting at row (\d+)", str(error)):
-            raise InputError(_unclosed_quote(int(row[1]) + 1)) from None
+            raise _unclosed_quote(layout.start + int(row[1]) + 1) from None
         raise
 
 
 @contextmanager
-def _open(path: Path, reading: Reading) -> Iterator[tuple[IO[bytes], IO[str]]]:
-    """The file as stored, and its text."""
+def _open(
+    path: Path, reading: Reading, skip: int = 0, separator: str = ","
+) -> Iterator[tuple[IO[bytes], IO[str]]]:
+    """The file as stored, and its text after `skip` rows, with every line end made LF."""
+    codec = codecs.lookup(reading.encoding or "utf-8").name
     with path.open("rb") as stored:
         module = COMPRESSION.get(path.suffix.lower())
         unpacked = module.open(stored) if module else stored
-        yield stored, io.TextIOWrapper(unpacked, reading.codec, newline="")
+        text = io.TextIOWrapper(unpacked, "utf-8-sig" if codec == "utf-8" else codec)
+        list(islice(_split(iter(text.readline, ""), separator), skip))
+        yield stored, text
 
 
 def _head(text: IO[str]) -> str:
@@ -91,32 +105,36 @@ def _head(text: IO[str]) -> str:
     return "".join(lines)
 
 
-def _split(head: str, separator: str, limit: int | None = None) -> list[Row]:
-    lines: Iterator[str] = io.StringIO(head, newline="")
+def _split(lines: Iterable[str], separator: str) -> Iterator[Row]:
     if separator == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
-    csv.field_size_limit(max(csv.field_size_limit(), len(head)))
+    csv.field_size_limit(max(csv.field_size_limit(), 6 * MAX_LINE))
     rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    return [[cell.strip() for cell in row] for row in islice(rows, limit)]
+    return ([cell.strip() for cell in row] for row in rows)
 
 
 def _separator(head: str) -> str:
     """The one that splits most lines into the same number of cells."""
 
-    def widths(separator: str) -> list[int]:
-        return [len(row) for row in _split(head, separator, 60) if any(row) and not is_comment(row)]
+    @cache
+    def rows(separator: str) -> list[Row]:
+        first = islice(_split(io.StringIO(head), separator), 60)
+        return [row for row in first if any(row) and not is_comment(row)]
 
     def agreement(separator: str) -> int:
-        counts = Counter(width for width in widths(separator) if width > 1)
+        counts = Counter(len(row) for row in rows(separator) if len(row) > 1)
         # R's header is one cell short, as is a row that stops at its last value.
         return max((2 * counts[width] + counts[width - 1] for width in counts), default=0)
 
-    if declared := re.match(r'"?sep=([ -~\t])"?[\r\n]', head):
+    if declared := re.match(r'"?sep=([ -~\t])"?\n', head):
         return declared[1]
     best = max([mark for mark in _SEPARATORS if mark in head] or [","], key=agreement)
-    if agreement(best) >= len(widths(best)):
+    # Columns that are aligned with spaces may have a tab among them.
+    last = rows(best)[-1] if best == "\t" and rows(best) else []
+    has_run = any(is_word(c) and " " in c and all(map(is_number, c.split())) for c in last)
+    if agreement(best) >= len(rows(best)) and not has_run:
         return best
-    spaced = widths(" ")
+    spaced = [len(row) for row in rows(" ")]
     aligned = spaced and spaced[0] > 1 and set(spaced[1:]) in ({spaced[0]}, {spaced[0] + 1})
     return " " if aligned else best
 
@@ -145,11 +163,11 @@ def _check_rows(rows: list[Row], layout: Layout, separator: str) -> None:
             if breaks and cell.count(separator) == breaks * (layout.width - 1):
                 inner = re.split(f"[\r\n{re.escape(separator)}]", cell)
                 if any(is_number(part.strip()) for part in inner):
-                    raise InputError(_unclosed_quote(line))
+                    raise _unclosed_quote(line)
 
 
-def _unclosed_quote(line: int) -> str:
-    return f'A quote (") opens on line {line} and does not close there. Close or remove it.'
+def _unclosed_quote(line: int) -> InputError:
+    return InputError(f'A quote (") opens on line {line} and does not close. Close or remove it.')
 
 
 def _writes_na_as_r_does(path: Path, reading: Reading, head: str, names: Row) -> bool:
@@ -162,12 +180,12 @@ def _writes_na_as_r_does(path: Path, reading: Reading, head: str, names: Row) ->
 
 
 def _parser_options(
-    layout: Layout, rows: list[Row], separator: str, habits: Habits, reading: Reading
+    layout: Layout, rows: list[Row], separator: str, reader: Reader
 ) -> dict[str, Any]:
     columns = range(len(layout.names))
-    decimal = habits.decimal or habits.presumed
+    decimal = reader.habits.decimal or reader.habits.presumed
     markers: Any = sorted({"", "NA", *NO_NUMBER.intersection(chain.from_iterable(rows))})
-    labels = {at for at in columns if reading.is_categorical(layout.names[at])}
+    labels = {at for at in columns if reader.is_categorical(layout.names[at])}
     numeric = layout.numeric - labels
     if len(numeric) < layout.width:  # outside a column of numbers, NA may be a level
         markers = {at: markers if at in numeric else [""] for at in columns}
@@ -177,35 +195,26 @@ def _parser_options(
         "dtype": dict.fromkeys(columns if decimal == separator else layout.text | labels, "str"),
         "header": None,
         "names": columns,
-        "skiprows": layout.start,
         "skip_blank_lines": False,
         "keep_default_na": False,
         "na_values": markers,
+        **_EXACT_FLOATS,
     }
 
 
-def _pieces(
-    path: Path, reading: Reading, options: dict[str, Any], size: Size | None
-) -> Iterator[Chunk]:
-    stored_size = path.stat().st_size
-    if size is None or (stored_size < _SMALL and path.suffix.lower() not in COMPRESSION):
-        yield Chunk(_all_rows(path, reading, options), share=1.0)
+def _pieces(path: Path, body: Any, options: dict[str, Any], request: Request) -> Iterator[Chunk]:
+    """`body` opens the file at its first row of data."""
+    size, rows = path.stat().st_size, request.rows(len(options["names"]))
+    if rows and (size >= _SMALL or path.suffix.lower() in COMPRESSION):
+        with body() as (stored, text):
+            for frame in pd.read_csv(text, chunksize=rows, low_memory=False, **options):
+                yield Chunk(frame, share=stored.tell() / size)
         return
-    rows = size.rows(len(options["names"]))
-    with _open(path, reading) as (stored, text):
-        for frame in pd.read_csv(text, chunksize=rows, low_memory=False, **options):
-            yield Chunk(frame, share=stored.tell() / stored_size)
-
-
-def _all_rows(path: Path, reading: Reading, options: dict[str, Any]) -> pd.DataFrame:
-    """pandas is fastest when given a path and no types, so text is named only if it was missed."""
-    packing = COMPRESSION.get(path.suffix.lower())
-    parse = partial(
-        pd.read_csv, path.absolute(), encoding=reading.codec, compression=packing and "infer"
-    )
-    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-        if reading.categorical:
-            return parse(**options)
-        frame = parse(**options | {"dtype": None})
+    # pandas is fastest when it is given no types, so text is named only if it was missed.
+    for types in (options["dtype"] if request.categorical else None, options["dtype"]):
+        with body() as (_, text), catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            frame = pd.read_csv(text, **options | {"dtype": types})
         kinds = {pd.api.types.infer_dtype(frame[at]) for at in options["dtype"]}
-        return frame if kinds <= {"string", "boolean"} else parse(**options)
+        if types or kinds <= {"string", "boolean"}:
+            break
+    yield Chunk(frame, share=1.0)

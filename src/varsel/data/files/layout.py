@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from varsel.data.files.numbers import NO_NUMBER, is_number, is_word
+from varsel.data.cells import NO_NUMBER, is_number, is_word
+from varsel.data.reading import Reading
 from varsel.errors import InputError
 
 Row = Sequence[str]
@@ -37,7 +38,7 @@ class Layout:
     notes: tuple[str, ...]
 
 
-def find_layout(rows: Sequence[Row]) -> Layout:
+def find_layout(rows: Sequence[Row], reading: Reading) -> Layout:
     """Skip titles and export details above the header, and a row of units below it."""
     filled = {line: row for line, row in enumerate(rows) if any(row)}
     if not filled:
@@ -45,26 +46,26 @@ def find_layout(rows: Sequence[Row]) -> Layout:
     body = _typical_rows([row for row in filled.values() if not is_comment(row)] or [[]])
     used = {column for row in body for column, cell in enumerate(row) if cell}
     numeric = frozenset(column for column in used if _mostly_numbers(body, column))
-    header = _header_line(filled, used, numeric)
-    names = _names(filled, header, numeric)
+    cells = (cell for row in body for cell in enumerate(row))
+    text = frozenset(column for column, cell in cells if column not in numeric and is_word(cell))
     notes = []
-    if any(line < header for line in filled):
-        notes.append(f"The column names are on line {header + 1}; the lines above were skipped.")
-    start = header + 1
-    if numeric and _holds_units(filled.get(start, ()), numeric):
-        start += 1
-        notes.append(f"Line {start} holds units, and was skipped.")
-    if _lacks_name_for_row_names(names, body, numeric):
-        names.insert(0, "")
-    width = len(names)
-    names += [""] * (max(map(len, rows[start:]), default=0) - width)
-    worded = {
-        column
-        for row in body
-        for column, cell in enumerate(row)
-        if column not in numeric and is_word(cell)
-    }
-    return Layout(tuple(names), width, header, start, numeric, frozenset(worded), tuple(notes))
+    if reading.header and not reading.names:
+        header = _header_line(filled, used, numeric)
+        names, start = _names(filled, header, numeric), header + 1
+        if any(line < header for line in filled):
+            notes.append(f"The column names are on line {start}; the lines above were skipped.")
+        if numeric and _holds_units(filled.get(start, ()), numeric):
+            start += 1
+            notes.append(f"Line {start} holds units, and was skipped.")
+        if _lacks_name_for_row_names(names, body, numeric):
+            names.insert(0, "")
+    else:
+        header = start = next((line for line in filled if not is_comment(filled[line])), 0)
+        names = list(reading.names) or [f"column {at + 1}" for at in range(len(rows[start]))]
+        if not max(used, default=0) < len(set(names)) == len(names) <= max(map(len, body)):
+            raise InputError(f"Give {len(body[0])} different `names`, one for each column.")
+    spare = [""] * (max(map(len, rows[start:]), default=0) - len(names))
+    return Layout((*names, *spare), len(names), header, start, numeric, text, tuple(notes))
 
 
 def is_comment(row: Row) -> bool:
@@ -115,7 +116,7 @@ def _names(filled: dict[int, Row], header: int, numeric: frozenset[int]) -> list
     if _looks_like_data(names, numeric):
         raise InputError(
             f"Line {header + 1} holds numbers where the column names should be. "
-            "Add a first line that names the columns."
+            "If the file has no header, give `names`, or `header=False` to number the columns."
         )
     upper = filled.get(header - 1, ())
     if sum(map(bool, upper)) > 1 and len(upper) == len(names):  # cells merged over two rows

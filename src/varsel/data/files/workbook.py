@@ -10,28 +10,26 @@ import numpy as np
 import pandas as pd
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from varsel.data.files import words
-from varsel.data.files.columns import Habits
+from varsel.data.cells import decimal_mark, is_number, label, numeral
+from varsel.data.column import Habits
 from varsel.data.files.layout import HEAD_ROWS, find_layout
-from varsel.data.files.numbers import decimal_mark, is_number, numeral, with_integers
-from varsel.data.files.reading import Chunk, Reading, Size
-from varsel.data.files.table import tidy_chunks
+from varsel.data.files.table import tidy_chunks, with_integers
+from varsel.data.reading import Chunk, Reader, Request
 from varsel.errors import InputError, unknown
 
 MAX_CELLS = 100_000_000
 MAX_UNPACKED = 4 << 30
 
 
-def read_workbook(path: Path, reading: Reading, size: Size | None) -> Iterator[Chunk]:
+def read_workbook(path: Path, request: Request) -> Iterator[Chunk]:
     _check_size(path)
-    merges = path.suffix.lower() != ".ods"
+    reading, merges = request.reading, path.suffix.lower() != ".ods"
     with CalamineWorkbook.from_path(path) as book:
         name = _choose_sheet(book, reading.sheet)
         sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
         rows = sheet.to_python(skip_empty_area=False)
         others = [repr(other) for other in book.sheet_names if other != name]
-    head = [[words.label(cell).strip() for cell in row] for row in rows[:HEAD_ROWS]]
-    layout = find_layout(head)
+    layout = find_layout([list(map(label, row)) for row in rows[:HEAD_ROWS]], reading)
     cells = np.array(rows, dtype=object)
     for (top, left), (bottom, _) in sheet.merged_cell_ranges if merges else ():
         if layout.start <= top < len(cells) and left < cells.shape[1]:
@@ -39,11 +37,12 @@ def read_workbook(path: Path, reading: Reading, size: Size | None) -> Iterator[C
     cells = cells[layout.start :]
     cells[cells == ""] = np.nan
     written = (cell for cell in cells[:HEAD_ROWS].flat if isinstance(cell, str))
-    habits = Habits(reading.decimal or decimal_mark(map(numeral, written)))
+    decimal = reading.decimal or decimal_mark(map(numeral, written))
+    habits = Habits(reading.missing, decimal, grouping="", typed_by_hand=True)
     piece = Chunk(with_integers(pd.DataFrame(cells).infer_objects()), share=1.0)
     if others and reading.sheet is None:
         piece.notes.append(f"Read sheet {name!r}. `sheet` chooses another: {', '.join(others)}.")
-    return tidy_chunks([piece], layout, reading, habits)
+    return tidy_chunks([piece], layout, Reader(habits, request.categorical))
 
 
 def _check_size(path: Path) -> None:
