@@ -33,11 +33,17 @@ def as_frame(data: Any, names: Sequence[str] = ()) -> pd.DataFrame:
     return frame
 
 
+def is_table(data: object) -> bool:
+    return isinstance(data, pd.DataFrame | _Columnar)
+
+
 def _convert(data: Any, names: Sequence[str]) -> pd.DataFrame:
     if isinstance(data, pd.DataFrame):
         return data
     if type(data).__name__ == "LazyFrame":
         data = data.collect()
+    if type(data).__module__.startswith("dask.dataframe"):
+        return data.compute()
     if isinstance(data, _Columnar):
         require("pyarrow", "files")
         return sort_categories(data.to_pandas())

@@ -1,6 +1,5 @@
 """Rows as they were read, and the reader that takes every table through one grammar."""
 
-import io
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -11,9 +10,9 @@ import pandas as pd
 from varsel.checks import as_spelt
 from varsel.data.column import FEW_LEVELS, CellError, Column, Habits, holds_text
 from varsel.data.frames import as_frame, row_name
-from varsel.data.options import as_names
 from varsel.data.usage import listing
 from varsel.errors import InputError
+from varsel.options.reading import ReadingOptions
 from varsel.parallel import ordered_map
 
 _WORTH_THREADS = 100_000  # rows
@@ -21,33 +20,10 @@ _MOST_FAULTS = 10
 
 
 @dataclass(frozen=True)
-class Reading:
-    """The options of `read`."""
-
-    sheet: str | int | None = None
-    encoding: str | None = None
-    decimal: str | None = None
-    missing: Collection[str] = ()
-    header: bool = True
-    names: Sequence[str] = ()
-
-    def __post_init__(self) -> None:
-        if self.decimal not in (None, ".", ","):
-            raise InputError(f'`decimal` must be "." or ",", not {self.decimal!r}.')
-        object.__setattr__(self, "missing", as_names(self.missing))
-        try:
-            io.TextIOWrapper(io.BytesIO(), self.encoding)
-        except LookupError:
-            raise InputError(
-                f"Unknown `encoding` {self.encoding!r}. Try utf-8, cp1252, utf-16 or cp949."
-            ) from None
-
-
-@dataclass(frozen=True)
 class Request:
     """What is asked of a file."""
 
-    reading: Reading
+    reading: ReadingOptions
     categorical: Collection[str] = ()
     columns: Collection[str] | None = None
     """If given, other columns may be left unread."""
@@ -94,6 +70,7 @@ def whole(parts: Iterable[Chunk]) -> Chunk:
         pd.concat(frames, ignore_index=True) if len(frames) > 1 else frames[0],
         list(dict.fromkeys(note for part in parts for note in part.notes)),
         {name: fault for part in reversed(parts) for name, fault in part.faults.items()},
+        missing=parts[0].missing,
     )
 
 
@@ -171,13 +148,13 @@ class Reader:
         self.noted.update(found)
 
 
-def frame_reader(reading: Reading, categorical: Collection[str] = ()) -> Reader:
+def frame_reader(reading: ReadingOptions, categorical: Collection[str] = ()) -> Reader:
     return Reader(Habits(reading.missing, reading.decimal), categorical)
 
 
 def read_frame(
     data: Any,
-    reading: Reading | None = None,
+    reading: ReadingOptions | None = None,
     categorical: Collection[str] = (),
     names: Sequence[str] = (),
 ) -> Chunk:
@@ -186,8 +163,8 @@ def read_frame(
         return data
     frame = as_frame(data, names)
     said = frame.attrs  # what `varsel.read` was told, and what it had to say
-    reading = reading or Reading()
-    reading = replace(reading, missing={*reading.missing, *said.get("missing", ())})
+    reading = reading or ReadingOptions()
+    reading = replace(reading, missing=sorted({*reading.missing, *said.get("missing", ())}))
     chunk = frame_reader(reading, {*categorical, *said.get("categorical", ())})(frame)
     earlier = said.get("notes", ())
     return replace(chunk, notes=list(dict.fromkeys([*earlier, *chunk.notes])))

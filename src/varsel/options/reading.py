@@ -39,3 +39,15 @@ class ReadingOptions(Record):
         True, FLAG, "`header=False` says that no line names the columns, and numbers them."
     )
     names: Sequence[str] = option((), NAMES, "The names of the columns of a file with no header.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions(ReadingOptions):
+    """The options of `read`, which has no model to tell it about the columns."""
+
+    categorical: Collection[str] = option(
+        (), NAMES, "Columns of labels, which may mix numbers and words, in any letter case."
+    )
+    columns: Collection[str] | None = option(
+        None, NAMES, "Keep only these columns, of those that the file has."
+    )

@@ -10,8 +10,10 @@ import pytest
 import reference
 from pandas.testing import assert_frame_equal
 
-from varsel.data.files import Reading, Size, chunks, delimited, read, reading, whole
+from varsel.data.files import chunks, delimited, read, typed
+from varsel.data.reading import Request, whole
 from varsel.errors import InputError
+from varsel.options.reading import ReadingOptions
 
 CLEAN = "y,size,town\n1.5,1200,Ely\n-2.25,900,Rye\n3.5,15000,Ely\n4.75,20,Rye\n0.5,7,Ely\n"
 TABLE = pd.read_csv(io.StringIO(CLEAN))
@@ -46,6 +48,9 @@ SAME = {
     "byte-order mark": "\ufeff" + CLEAN,
     "windows": CLEAN.replace("\n", "\r\n"),
     "old mac": CLEAN.replace("\n", "\r"),
+    "old mac with a title": ("Survey\n\n" + CLEAN).replace("\n", "\r"),
+    "old mac with row names": TABLE.to_csv().replace("\n", "\r"),
+    "spaces and a tab": CLEAN.replace(",E", "\tE").replace(",R", "\tR").replace(",", "  "),
     "double spaced": CLEAN.replace("\n", "\r\r\n"),
     "blank rows": "\n\n" + CLEAN.replace("Rye\n", "Rye\n\n,,\n  \n"),
     "spaces": CLEAN.replace(",", " , ").replace("\n", " \n"),
@@ -115,6 +120,9 @@ def test_numbers(load, cells, values):
         ["1A", "2A", "1B"],
         ["1 year", "2 years", "3 years"],
         ["2024-01-31", "31.01.2024", "1/2/2024", "12:30"],
+        ["0", "1", "2", "1", "3+"],
+        [*map(str, range(3000, 3030)), "PC 17", "A/5 21", "STON/O 3"],
+        ["20200101T000000", "20200102T000000"] + [f"202003{day}T000000" for day in range(10, 31)],
         ["10-19", "20-29", "5"],
     ],
     ids=lambda cells: cells[-1],
@@ -151,6 +159,9 @@ def test_unusual_names(load, header):
 REFUSED = {
     "stray word": (CLEAN.replace("900", "about 9"), r"'size' has 'about 9' in row 2 \(line 3\)"),
     "stray in the first row": (column(["abc", "1", "2", "3"]), "'abc' in row 1"),
+    "stray among many": (column([*range(30), "About 9", "n.d."]), "'About 9' in row 31"),
+    "a bound among measurements": (column(["1.5", "2.5", "<1"]), "'<1' in row 3"),
+    "two columns": ("a,b\n1,x\n2,2\ny,3\n4,4\n", "'a' has 'y'.*'b' has 'x'"),
     "late stray": (column(["1"] * 300_000 + ["oops", "2"]), "'oops' in row 300001"),
     "None may be zero": (column(["1", "None", "2"]), "'None' in row 2.*`missing`"),
     "one unit": (column(["1", "2 kg", "3"]), "'2 kg' in row 2"),
@@ -166,7 +177,8 @@ REFUSED = {
     "open quote": (CLEAN.replace("900,", '900,"'), "quote .* line 3"),
     "quote closed rows later": (CLEAN.replace("Rye", '"Rye'), "quote .* line 3"),
     "same name twice": ("a,a,b\n1,2,3\n", "2 columns are named 'a'"),
-    "no header": (BODY, "Line 1 holds numbers"),
+    "no header": (BODY, "Line 1 holds numbers.*no header"),
+    "no header, spaces and a tab": ('1.5  2\t"a b"\n2.5  7\t"c d"\n', "no header"),
     "empty": ("", "empty"),
     "only blanks": ("\n,,\n", "empty"),
     "windows text": (CLEAN.replace("Ely", "Évry").encode("cp1252"), "`encoding"),
@@ -185,7 +197,7 @@ def test_options_settle_what_was_refused(load):
     assert load(column(["1,234", "5"]), decimal=",")["x"].tolist() == [1.234, 5]
     assert load(column(["1,234", "5"]), decimal=".")["x"].tolist() == [1234, 5]
     assert load(column(["1", "2", "3+"]), categorical="x")["x"].tolist() == ["1", "2", "3+"]
-    assert list(load(column(["1", "2", "3+"]), columns=["k0", "other"])) == ["k0"]
+    assert list(load(column(["1", "2", "x"]), columns=["k0", "other"])) == ["k0"]
     assert load(column(["1", "None", "-99"]), missing=["None", -99])["x"].count() == 1
     assert load(column(["1", "2", "-99"]), missing=-99)["x"].count() == 2
     assert load(column(["a", "NA"]), missing="NA")["x"].count() == 1
@@ -197,6 +209,31 @@ def test_options_settle_what_was_refused(load):
 def test_bad_options(load, option):
     with pytest.raises(InputError, match=next(iter(option))):
         load(CLEAN, **option)
+
+
+def test_a_file_with_no_header(load):
+    assert_frame_equal(load("# made by hand\n" + BODY, names=list(TABLE)), TABLE)
+    numbered = TABLE.set_axis(["column 1", "column 2", "column 3"], axis=1)
+    assert_frame_equal(load(BODY, header=False), numbered)
+    for names in (["a", "b"], ["a", "b", "b"], list("abcd")):
+        with pytest.raises(InputError, match="3 different `names`"):
+            load(BODY, names=names)
+
+
+def test_bare_carriage_returns_keep_an_empty_first_cell(load):
+    assert_frame_equal(load("y,x,z\r,1,2\r3,4,5\r"), load("y,x,z\n,1,2\n3,4,5\n"))
+    assert load("y,x,z\r,1,2\r")["z"].tolist() == [2]
+
+
+def test_a_name_over_two_lines_after_a_space(load):
+    frame = load('y, "x\nkg", z\n1, 2, 3\n4, 5, 7\n')
+    assert frame.to_dict("list") == {"y": [1, 4], "x kg": [2, 5], "z": [3, 7]}
+
+
+def test_na_as_a_level_gets_one_note_and_no_advice_that_would_lose_the_rows(load):
+    rows = "".join(f"{row},{'NA,a' if row % 2 else 'b,NA'}\n" for row in range(8))
+    assert load("y,g,h\n" + rows).attrs["notes"] == ["'NA' is a level of 'g' and 'h'."]
+    assert 'missing="NA"' in load(column(["a", "b", "NA"])).attrs["notes"][0]
 
 
 def test_what_was_skipped_is_noted(load):
@@ -227,7 +264,7 @@ def test_missing_file(tmp_path):
 
 def test_limits(load, monkeypatch):
     with pytest.raises(InputError, match="500,001 columns"):
-        load("," * reading.MAX_COLUMNS + "\n")
+        load("," * typed.MAX_COLUMNS + "\n")
     monkeypatch.setattr(delimited, "MAX_LINE", 100)
     with pytest.raises(InputError, match="Line 2 is over the limit"):
         load("a\n" + "b" * 200)
@@ -237,7 +274,7 @@ def test_chunks_read_each_column_one_way(tmp_path, monkeypatch):
     monkeypatch.setattr(delimited, "_SMALL", 0)
     path = tmp_path / "data.csv"
     path.write_text("y,g,h\n" + "1,Ely,a\n" * 300 + "\n2,ELY,07\n" * 10 + "x,Ely,a\n" * 10)
-    chunk = whole(chunks(path, Reading(), Size(40, 1)))
+    chunk = whole(chunks(path, Request(ReadingOptions(), cells=40)))
     assert set(chunk.frame["g"]) == {"Ely"}
     assert set(chunk.frame["h"]) == {"a", "07"}
     assert "'x' in row 321" in chunk.faults["y"]

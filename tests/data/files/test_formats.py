@@ -1,14 +1,19 @@
 import datetime
+from decimal import Decimal
 from types import SimpleNamespace
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pyreadstat
 import pytest
 from pandas.testing import assert_frame_equal
 
+from varsel import ModelSpace
 from varsel.data.files import read
+from varsel.data.frames import numbers
 from varsel.errors import InputError
 
 ROWS = [["y", "g"], [1.5, "None"], [2.5, "NA"], [3.5, "b"], [9.25, "b"]]
@@ -122,3 +127,67 @@ def test_folder(tmp_path):
     TABLE[["y"]].to_csv(tmp_path / "part11.csv", index=False)
     with pytest.raises(InputError, match=r"part11\.csv: Column 'g'"):
         read(tmp_path)
+
+
+def test_durations_in_a_sheet_count_in_days(tmp_path):
+    rows = [[hours, datetime.timedelta(hours=hours)] for hours in (6, 36, 48)]
+    frame = read(workbook(tmp_path, Data=[["y", "wait"], *rows, [1, "NA"]]))
+    np.testing.assert_array_equal(numbers(frame["wait"]), [0.25, 1.5, 2, np.nan])
+
+
+def test_missing_holds_for_every_type_of_column(tmp_path):
+    frame = pd.DataFrame({"k": pd.array([1, -99, None], "Int32")})
+    frame.to_stata(tmp_path / "a.dta", write_index=False)
+    assert read(tmp_path / "a.dta", missing="-99")["k"].count() == 1
+    frame["exact"] = [Decimal("1.50"), Decimal("-99.00"), None]
+    frame["single"] = np.array([1, -99.9, -99], "float32")
+    frame["level"] = pd.Categorical(["a", "-99", None])
+    for part in (7, -99):
+        (tmp_path / "parts" / f"site={part}").mkdir(parents=True)
+        frame.to_parquet(tmp_path / "parts" / f"site={part}" / "a.parquet")
+    counts = read(tmp_path / "parts", missing=[-99, -99.9]).count()
+    assert counts.to_dict() == {"k": 2, "exact": 2, "single": 2, "level": 2, "site": 3}
+
+
+def test_the_names_of_folders_are_read_as_cells(tmp_path):
+    for code, dose in [("01", "0.5"), ("001", "1"), ("1", "2")]:
+        (folder := tmp_path / f"code={code}" / f"dose={dose}").mkdir(parents=True)
+        TABLE[:1].to_csv(folder / "a.csv", index=False)
+    frame = read(tmp_path).sort_values("dose")
+    assert frame["code"].tolist() == ["01", "001", "1"] and frame["dose"].tolist() == [0.5, 1, 2]
+
+
+def test_a_delta_table_is_refused(tmp_path):
+    TABLE.to_parquet(tmp_path / "removed.parquet")
+    (tmp_path / "_delta_log").mkdir()
+    with pytest.raises(InputError, match="Delta"):
+        read(tmp_path)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_parquet_gives_the_model_of_the_table_in_memory(tmp_path, stream):
+    y, g, path = np.arange(9.0) ** 2, ["b", "c", "a"] * 3, tmp_path / "a.parquet"
+
+    def columns(data, formula="y ~ .", **options):
+        return ModelSpace(formula, data, **options).problem.terms.column_names
+
+    pq.write_table(table := pa.table({"y": y, "g": pa.array(g).dictionary_encode()}), path)
+    assert columns(path, stream=stream) == columns(table) == ("g[b]", "g[c]")
+    pd.DataFrame({"y": y, "g": pd.Categorical(g, ["c", "b", "a"])}).to_parquet(path)
+    assert columns(path, stream=stream) == ("g[b]", "g[a]")
+    pd.DataFrame({"y": y, "g": g}, pd.RangeIndex(9, name="t")).to_parquet(path)
+    assert columns(path, "y ~ t", stream=stream) == ("t",)
+    pd.DataFrame({0: y, 1: np.sin(y)}).to_parquet(path)
+    assert columns(path, "`0` ~ .", stream=stream) == ("1",)
+
+
+def test_a_far_date_in_an_old_parquet_file(tmp_path):
+    table = pa.table({"end": [datetime.datetime(9999, 12, 31)]})
+    pq.write_table(table, tmp_path / "a.parquet", use_deprecated_int96_timestamps=True)
+    assert read(tmp_path / "a.parquet")["end"][0].year == 9999
+
+
+def test_encodings_have_their_python_names_in_a_stata_file(tmp_path):
+    pd.DataFrame({"g": ["Ã©"]}).to_stata(path := tmp_path / "a.dta", write_index=False)
+    assert read(path, encoding="latin-1")["g"][0] == "Ã©"
+    assert read(path, encoding="utf-8")["g"][0] == "é"

@@ -9,8 +9,8 @@ import statsmodels.formula.api as smf
 from streamed_data import FORMULAS, assert_same, pieces, profile
 
 from varsel import ModelSpace
-from varsel.data import stream
-from varsel.data.files import Size, delimited
+from varsel.data import prepare
+from varsel.data.files import delimited
 from varsel.errors import InputError
 
 FRAME = profile()
@@ -19,9 +19,9 @@ EMPTY = {"keep_default_na": False, "na_values": ""}
 
 @pytest.fixture(autouse=True)
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(stream, "CHUNK", Size(1, 70))
-    monkeypatch.setattr(stream, "HEAD", 70)
-    monkeypatch.setattr(stream, "LOADED_CELLS", 1000)
+    monkeypatch.setattr(prepare, "CHUNK_CELLS", 1)
+    monkeypatch.setattr(prepare, "HEAD", 70)
+    monkeypatch.setattr(prepare, "LOADED_CELLS", 1000)
     monkeypatch.setattr(delimited, "_SMALL", 0)
 
 
@@ -150,7 +150,7 @@ def test_a_stray_word_matters_only_in_a_column_that_is_used(tmp_path, streaming)
         ([], "no tables"),
         ([FRAME, FRAME.drop(columns="a")], "'a' is in some parts"),
         ([FRAME, FRAME.assign(a=np.inf)], "'a' is inf in row 601"),
-        ([FRAME, FRAME.assign(a="word")], "'a' is 'word' in row 601"),
+        ([FRAME, FRAME.assign(a="word")], "'a' (is|has) 'word' in row 601"),
         ([FRAME.assign(y=np.nan)] * 2, "Too few rows|no values|empty"),
         ([FRAME.assign(a=FRAME.a * 1e160)], "'a' is too large"),
     ],

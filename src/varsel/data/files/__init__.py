@@ -5,8 +5,9 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -17,9 +18,10 @@ from varsel.data.files.delimited import COMPRESSION, read_delimited
 from varsel.data.files.table import with_integers
 from varsel.data.files.typed import STATISTICAL, read_parquet, read_statistical
 from varsel.data.files.workbook import read_workbook
-from varsel.data.options import as_names
-from varsel.data.reading import Chunk, Reading, Request, read_frame, whole, with_columns, with_values
+from varsel.data.reading import Chunk, Request, read_frame, whole, with_columns, with_values
 from varsel.errors import InputError
+from varsel.options import Given, takes
+from varsel.options.reading import ReadOptions
 
 _READERS: dict[str, Callable[[Path, Request], Iterator[Chunk]]] = {
     **dict.fromkeys([".csv", ".tsv", ".tab", *COMPRESSION], read_delimited),
@@ -31,59 +33,33 @@ _NULL = "__HIVE_DEFAULT_PARTITION__"
 _UNSUPPORTED = (".zip", ".7z", ".json", ".jsonl", ".rds", ".rda", ".rdata", ".pdf", ".numbers")
 
 
-def read(
-    path: str | os.PathLike[str],
-    *,
-    sheet: str | int | None = None,
-    encoding: str | None = None,
-    decimal: str | None = None,
-    missing: Collection[str] = (),
-    header: bool = True,
-    names: Sequence[str] = (),
-    categorical: Collection[str] = (),
-    columns: Collection[str] | None = None,
-) -> pd.DataFrame:
+@takes(ReadOptions)
+def read(path: str | os.PathLike[str], given: Given) -> pd.DataFrame:
     """Read a table as it was saved or typed.
+
+    `path` is a file, a folder, or "-" for text on standard input.
 
     Reads CSV and TSV (also compressed), Excel and OpenDocument workbooks, Parquet, Stata, SAS and
     SPSS files, or a folder of files with the same columns. The separator, the decimal mark and
     the header line are found from the file. What was skipped or interpreted is listed in
     `frame.attrs["notes"]`. A file that cannot be read, or could be read in two ways, raises an
     `InputError` that names the line and the cell.
-
-    Parameters
-    ----------
-    path
-        The file or folder, or "-" for text on standard input.
-    sheet
-        A workbook's sheet, by name or by number from 1. By default, the first table.
-    encoding
-        The encoding of a text file, if it is not UTF-8.
-    decimal
-        "." or ",", for a file whose numbers do not show which it uses.
-    missing
-        More spellings of a missing value, such as "-999".
-    header, names
-        For a file with no header: `header=False` numbers the columns, and `names` names them.
-    categorical
-        Columns of labels, which may mix numbers and words, in any letter case.
-    columns
-        Keep only these columns, of those that the file has.
     """
-    reading = Reading(sheet, encoding, decimal, missing, header, names)
-    chunk = whole(chunks(path, Request(reading, labels := as_names(categorical))))
+    options = ReadOptions(**given)
+    chunk = whole(chunks(path, Request(options, options.categorical)))
     frame = chunk.frame
-    if columns is not None:
-        wanted = [as_spelt(name, frame.columns) for name in columns]
+    if options.columns is not None:
+        wanted = [as_spelt(name, frame.columns) for name in options.columns]
         frame = frame.loc[:, frame.columns.isin(wanted)]
     chunk.check(frame.columns)
-    said = {"notes": chunk.notes, "missing": sorted(reading.missing), "categorical": list(labels)}
-    frame.attrs = {key: values for key, values in said.items() if values}
+    said = {"notes": chunk.notes, "missing": options.missing, "categorical": options.categorical}
+    frame.attrs = {key: list(values) for key, values in said.items() if values}
     return frame
 
 
-def chunks(path: str | os.PathLike[str], request: Request) -> Iterator[Chunk]:
+def chunks(path: str | os.PathLike[str], request: Request, columns: Sequence[str] | None = None) -> Iterator[Chunk]:
     """The rows of a file or folder, in chunks of the requested size, or else a file at a time."""
+    request = replace(request, columns=columns)
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"Give the path of a file, not a {type(path).__name__}.")
     source = Path(os.path.expanduser(path))  # noqa: PTH111 (it tolerates an unknown user)

@@ -24,8 +24,9 @@ from varsel.data.column import Habits
 from varsel.data.files.layout import HEAD_ROWS, Layout, Row, find_layout, is_comment
 from varsel.data.files.table import tidy_chunks, too_many_cells
 from varsel.data.files.typed import check_width
-from varsel.data.reading import Chunk, Reader, Reading, Request
+from varsel.data.reading import Chunk, Reader, Request
 from varsel.errors import InputError
+from varsel.options.reading import ReadingOptions
 
 COMPRESSION: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
 MAX_LINE = 1 << 25
@@ -78,7 +79,7 @@ def read_delimited(path: Path, request: Request) -> Iterator[Chunk]:
 
 @contextmanager
 def _open(
-    path: Path, reading: Reading, skip: int = 0, separator: str = ","
+    path: Path, reading: ReadingOptions, skip: int = 0, separator: str = ","
 ) -> Iterator[tuple[IO[bytes], IO[str]]]:
     """The file as stored, and its text after `skip` rows, with every line end made LF."""
     codec = codecs.lookup(reading.encoding or "utf-8").name
@@ -170,7 +171,7 @@ def _unclosed_quote(line: int) -> InputError:
     return InputError(f'A quote (") opens on line {line} and does not close. Close or remove it.')
 
 
-def _writes_na_as_r_does(path: Path, reading: Reading, head: str, names: Row) -> bool:
+def _writes_na_as_r_does(path: Path, reading: ReadingOptions, head: str, names: Row) -> bool:
     if not all(f'"{name}"' in head for name in names[:50] if name):
         return False
     with _open(path, reading) as (_, text):

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from varsel.data.cells import NO_NUMBER, is_number, is_word
-from varsel.data.reading import Reading
 from varsel.errors import InputError
+from varsel.options.reading import ReadingOptions
 
 Row = Sequence[str]
 
@@ -38,7 +38,7 @@ class Layout:
     notes: tuple[str, ...]
 
 
-def find_layout(rows: Sequence[Row], reading: Reading) -> Layout:
+def find_layout(rows: Sequence[Row], reading: ReadingOptions) -> Layout:
     """Skip titles and export details above the header, and a row of units below it."""
     filled = {line: row for line, row in enumerate(rows) if any(row)}
     if not filled:

@@ -52,7 +52,7 @@ def tidy_chunks(pieces: Iterable[Chunk], layout: Layout, reader: Reader) -> Iter
             chunk.notes.append("The first column has no name, and was taken as row names.")
             frame = frame.set_index(frame.columns[0]).rename_axis(index=None)
         notes = [*piece.notes, *layout.notes, *notes, *chunk.notes]
-        yield Chunk(frame, notes, chunk.faults, piece.share)
+        yield Chunk(frame, notes, chunk.faults, piece.share, chunk.missing)
 
 
 def too_many_cells(line: int, layout: Layout) -> InputError:
