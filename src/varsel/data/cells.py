@@ -89,7 +89,7 @@ def numeral(cell: str) -> Numeral | None:
 
 
 def number_in(text: str) -> float:
-    """The value of a cell on its own, or NaN if it is no number. A point is decimal if it can be."""
+    """The value of a cell on its own, or NaN. A point is decimal if it can be."""
     if _PLAIN.fullmatch(text):
         return float(text)
     return next(iter(values_of([text], ".") or values_of([text], ",")), math.nan)

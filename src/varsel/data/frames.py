@@ -162,7 +162,8 @@ def number_columns(frame: pd.DataFrame, names: Sequence[str]) -> Iterator[np.nda
     step = max(_BATCH_CELLS // max(len(frame), 1), 1)
     for start in range(0, len(names), step):
         batch = list(names[start : start + step])
-        if len(batch) > 10 and all(t.kind in "fiub" for t in set((part := frame[batch]).dtypes)):
+        part = frame[batch] if len(batch) > 10 else None
+        if part is not None and all(dtype.kind in "fiub" for dtype in set(part.dtypes)):
             yield from part.to_numpy(np.float64, na_value=np.nan).T
         else:
             yield from (numbers(frame[name]) for name in batch)

@@ -21,7 +21,9 @@ from varsel.data.files.workbook import read_workbook
 from varsel.data.reading import Chunk, Request, read_frame, whole, with_columns, with_values
 from varsel.errors import InputError
 from varsel.options import Given, takes
-from varsel.options.reading import ReadOptions
+from varsel.options.reading import ReadingOptions, ReadOptions
+
+Reading = ReadingOptions
 
 _READERS: dict[str, Callable[[Path, Request], Iterator[Chunk]]] = {
     **dict.fromkeys([".csv", ".tsv", ".tab", *COMPRESSION], read_delimited),
@@ -57,7 +59,9 @@ def read(path: str | os.PathLike[str], given: Given) -> pd.DataFrame:
     return frame
 
 
-def chunks(path: str | os.PathLike[str], request: Request, columns: Sequence[str] | None = None) -> Iterator[Chunk]:
+def chunks(
+    path: str | os.PathLike[str], request: Request, columns: Sequence[str] | None = None
+) -> Iterator[Chunk]:
     """The rows of a file or folder, in chunks of the requested size, or else a file at a time."""
     request = replace(request, columns=columns)
     if not isinstance(path, str | os.PathLike):

@@ -1,4 +1,4 @@
-"""Rows that arrive a chunk at a time, from this machine or from the partitions of a Dask DataFrame."""
+"""Rows that arrive a chunk at a time, on this machine or on Dask's workers."""
 
 import pickle
 import tempfile
