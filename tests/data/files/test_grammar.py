@@ -33,7 +33,7 @@ def test_numbers_as_text(tmp_path, form, gap):
 
 
 def test_partitions_are_read_where_they_are():
-    frame = dd.from_pandas(written("${}", "none"), npartitions=3)
+    frame = dd.from_pandas(written("${}", "none"), npartitions=2)
     assert slope(frame, reading={"missing": "none"}) == pytest.approx(slope(CLEAN))
     with pytest.raises(InputError, match="'x' has 'none' in row 4"):
         slope(frame)
