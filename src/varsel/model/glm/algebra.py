@@ -1,4 +1,4 @@
-"""Linear algebra on a model's columns: which are independent, and their inverse Hessian."""
+"""Linear algebra on a model's columns: products with them, and their inverse Hessian."""
 
 from typing import Any
 
@@ -7,7 +7,6 @@ import numpy as np
 from varsel.compiled import inlined, step
 from varsel.compiled.lanes import blocks, spread, total, view
 from varsel.compiled.vectors import add, clear, dot
-from varsel.linalg import RANK_TOLERANCE
 from varsel.model.glm.arrays import Data, Work
 from varsel.model.glm.losses import CURVATURE
 
@@ -19,67 +18,9 @@ _CANCELLATION = 1e-7
 
 
 @step
-def begin(data: Data, work: Work) -> int:
-    """Start a model with no terms. Returns its rank."""
-    work.columns[0] = len(data.x) - 1
-    return int(data.intercept)
-
-
-@step
-def include(data: Data, work: Work, rank: int, term: int) -> int:
-    """Append those of a term's columns that are not redundant. Returns the new rank."""
-    others = rank
-    for column in range(data.starts[term], data.starts[term + 1]):
-        if data.plain or _extends_basis(data, work, rank, column):
-            work.columns[rank], work.leaned_on[rank] = column, False
-            rank += 1
-        else:
-            for a in range(others):
-                work.leaned_on[a] |= abs(work.slopes[rank, a]) > RANK_TOLERANCE / 100
-    return rank
-
-
-@step
-def assemble(data: Data, work: Work, subset: np.ndarray, without: int) -> int:
-    """Start the model of these terms, leaving out the term `without`. Returns its rank."""
-    rank = begin(data, work)
-    for term in subset:
-        if term != without:
-            rank = include(data, work, rank, term)
-    return rank
-
-
-@step
-def _extends_basis(data: Data, work: Work, rank: int, column: int) -> bool:
-    """Whether a column keeps every column further than `RANK_TOLERANCE` from the others."""
-    basis, slopes = view(work.basis), view(work.slopes)
-    length, room = data.triangle.shape[1], work.slopes.shape[1]
-    clear(basis[rank], length)
-    add(basis[rank], 1.0, view(data.triangle)[column], length)
-    clear(slopes[rank], room)
-    slopes[rank][rank] = 1.0
-    for _ in range(2):
-        for a in range(int(data.intercept), rank):
-            along = dot(basis[a], basis[rank], length)
-            add(basis[rank], -along, basis[a], length)
-            add(slopes[rank], -along, slopes[a], a + 1)
-        residual = np.sqrt(dot(basis[rank], basis[rank], length))
-        if residual > 0.1:
-            break
-    for a in range(rank + 1):
-        if rank == len(data.y) or residual <= RANK_TOLERANCE * abs(slopes[rank][a]):
-            return False
-    for j in blocks(length):
-        basis[rank][j] *= 1 / residual
-    for j in blocks(rank + 1):
-        slopes[rank][j] *= 1 / residual
-    return True
-
-
-@step
 def combine(data: Data, work: Work, rank: int, factors: Any, target: Any) -> None:
     """The model's columns times `factors`, for each row of the sample."""
-    x, columns, n = view(data.x), work.columns, len(data.y)
+    x, columns, n = view(data.x), work.span.columns, len(data.y)
     clear(target, n)
     for a in range(0, rank - 3, 4):
         x0, x1, x2, x3 = x[columns[a]], x[columns[a + 1]], x[columns[a + 2]], x[columns[a + 3]]
@@ -94,7 +35,7 @@ def combine(data: Data, work: Work, rank: int, factors: Any, target: Any) -> Non
 def correlate(data: Data, work: Work, first: int, rank: int, values: Any, target: Any) -> None:
     """The product of each column from `first` on with one value for each row."""
     for a in range(first, rank):
-        target[a] = dot(view(data.x)[work.columns[a]], values, len(data.y))
+        target[a] = dot(view(data.x)[work.span.columns[a]], values, len(data.y))
 
 
 @inlined
@@ -162,7 +103,7 @@ def descent(work: Work, rank: int, gradient: Any, target: Any, error: float) -> 
 @step
 def factorise(data: Data, work: Work, first: int, rank: int) -> None:
     """Make the Hessian and its root at the current point, keeping their first rows."""
-    cross_products(data.x, work.columns, first, rank, work.point[CURVATURE], work.hessian)
+    cross_products(data.x, work.span.columns, first, rank, work.point[CURVATURE], work.hessian)
     for a in range(first, rank):
         row, products = view(work.root)[a], view(work.hessian)[a]
         clear(row, len(work.step))

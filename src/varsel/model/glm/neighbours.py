@@ -7,30 +7,12 @@ import numpy as np
 from varsel.compiled import kernel, step
 from varsel.compiled.lanes import LANES, blocks, spread, view
 from varsel.compiled.vectors import add, clear, dot
-from varsel.model.glm.algebra import assemble, combine, correlate, descent, factorise, include
+from varsel.model.glm.algebra import combine, correlate, descent, factorise
 from varsel.model.glm.arrays import Data, Work
 from varsel.model.glm.newton import aim, least_change, strain
+from varsel.model.glm.span import assemble, include, place, replaceable
 
 _SAFE_STRAIN = 0.9
-
-
-@step
-def place(data: Data, work: Work, rank: int, term: int) -> tuple[int, int]:
-    """The range of a term's columns among the model's, which must be in ascending order."""
-    first = last = int(data.intercept)
-    for a in range(first, rank):
-        first += work.columns[a] < data.starts[term]
-        last += work.columns[a] < data.starts[term + 1]
-    return first, last
-
-
-@step
-def replaceable(work: Work, first: int, last: int) -> bool:
-    """Whether a redundant column might step in, so that a drop would lose less than these."""
-    leaned_on = False
-    for a in range(first, last):
-        leaned_on |= work.leaned_on[a]
-    return leaned_on
 
 
 @step
@@ -46,7 +28,7 @@ def predict_drop(work: Work, rank: int, first: int, last: int, change: Any) -> f
         clear(axis, rank)
         for a in range(j, rank):
             axis[a] = work.root[a, j]
-        rest = work.coefficients[work.columns[j]] + work.step[j] + dot(axis, whitened, rank)
+        rest = work.coefficients[work.span.columns[j]] + work.step[j] + dot(axis, whitened, rank)
         for _ in range(2):  # One pass is too rough when a factor's reference level separates.
             for i in range(j - first):
                 add(axis, -dot(axis, axes[i], rank) / dot(axes[i], axes[i], rank), axes[i], rank)
@@ -93,26 +75,26 @@ def screen(
     """
     change, further = view(work.spare)[0], view(work.spare_rows)[0]
     for term in subset:
-        first, last = place(data, work, rank, term)
+        first, last = place(work.span, rank, term)
         changes[term], ranks[term] = 0.0, -1
-        if not replaceable(work, first, last):
+        if not replaceable(work.span, first, last):
             predict_drop(work, rank, first, last, change)
             combine(data, work, rank, change, further)
             changes[term] = max(prove_drop(work, further), 0.0)
             ranks[term] = rank - (last - first)
     for term in entering:
-        ranks[term] = include(data, work, rank, term)
+        ranks[term] = include(work.span, rank, term)
         aim(data, work, rank, ranks[term])
         changes[term] = least_change(work, view(work.move), 0.0)
     for term in subset:
         if ranks[term] < 0:
-            ranks[term] = assemble(data, work, subset, term)
+            ranks[term] = assemble(work.span, subset, term)
 
 
 @kernel
 def explained(data: Data, work: Work, subset: np.ndarray, values: np.ndarray) -> float:
     """v' X (X' W X)⁻¹ X' v for these terms' columns, with the point's curvatures as W."""
-    rank = assemble(data, work, subset, -1)
+    rank = assemble(work.span, subset, -1)
     factorise(data, work, 0, rank)
     correlate(data, work, 0, rank, view(values), view(work.gradient))
     return descent(work, rank, view(work.gradient), view(work.step), 0.0)

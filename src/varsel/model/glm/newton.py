@@ -10,9 +10,10 @@ import numpy as np
 from varsel.compiled import kernel, step
 from varsel.compiled.lanes import anywhere, blocks, spread, total, view
 from varsel.compiled.vectors import clear, dot
-from varsel.model.glm.algebra import assemble, combine, correlate, descent, factorise
+from varsel.model.glm.algebra import combine, correlate, descent, factorise
 from varsel.model.glm.arrays import Data, Work
 from varsel.model.glm.losses import CURVATURE, DOWN, ETA, LOSS, SLOPE, UP, fill_point
+from varsel.model.glm.span import assemble
 
 ITERATIONS = 200
 CONVERGED, BOUNDED, PAUSED, FAILED = range(4)
@@ -60,7 +61,7 @@ def start(data: Data, work: Work, rank: int, ceiling: float) -> float:
     factors, eta, deviance = view(work.spare)[0], work.point[ETA], np.inf
     for _ in range(2):
         for a in range(rank):
-            factors[a] = work.coefficients[work.columns[a]]
+            factors[a] = work.coefficients[work.span.columns[a]]
         combine(data, work, rank, factors, view(eta))
         for i in range(len(data.y)):
             eta[i] += data.offset[i]
@@ -68,7 +69,7 @@ def start(data: Data, work: Work, rank: int, ceiling: float) -> float:
         if deviance < ceiling:
             break
         for a in range(rank):
-            work.coefficients[work.columns[a]] = 0.0
+            work.coefficients[work.span.columns[a]] = 0.0
         work.coefficients[-1] = data.level
     return deviance
 
@@ -162,7 +163,7 @@ def _advance(data: Data, work: Work, rank: int, deviance: float, gain: float, bl
             length, reached = 2 * length, further
         reached = _go(data, work, length)
     for a in range(rank):
-        work.coefficients[work.columns[a]] += length * work.step[a]
+        work.coefficients[work.span.columns[a]] += length * work.step[a]
     return reached
 
 
@@ -209,7 +210,7 @@ def fit(data: Data, work: Work, subset: np.ndarray, ceiling: float) -> tuple[flo
 
     Returns the deviance, the rank, and whether the fit converged.
     """
-    rank = assemble(data, work, subset, -1)
+    rank = assemble(work.span, subset, -1)
     deviance = start(data, work, rank, ceiling)
     deviance, _, end = descend(data, work, rank, deviance, (np.inf, np.inf, 0.0), ITERATIONS)
     return deviance, rank, end == CONVERGED

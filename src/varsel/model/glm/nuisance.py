@@ -43,7 +43,7 @@ def completed(data: Data, family: Family) -> Family:
 
 
 def _full_model(data: Data, purpose: str, near: np.ndarray | None = None) -> Fitted:
-    fitted = solve(data, range(len(data.starts) - 1), near)
+    fitted = solve(data, range(len(data.span.starts) - 1), near)
     if fitted.rank < len(data.y):
         return fitted
     raise InputError(

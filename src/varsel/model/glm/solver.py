@@ -36,11 +36,11 @@ def solve(
     """Fit a model, from the coefficients `near` if their deviance is below `ceiling`."""
     terms = np.fromiter(subset, np.int64)
     if work is None:
-        work = Work.of(data, int(np.diff(data.starts)[terms].sum()))
+        work = Work.of(data, int(np.diff(data.span.starts)[terms].sum()))
     work.coefficients[:] = 0 if near is None else near
     if near is None:
         work.coefficients[-1] = data.level
     deviance, rank, converged = newton.fit(data, work, terms, ceiling)
-    columns, coefficients = work.columns[:rank].copy(), np.zeros(len(data.x))
+    columns, coefficients = work.span.columns[:rank].copy(), np.zeros(len(data.x))
     coefficients[columns] = work.coefficients[columns]
     return Fitted(deviance, converged, columns, coefficients, work.point[ETA, : len(data.y)].copy())

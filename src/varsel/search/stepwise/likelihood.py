@@ -5,10 +5,11 @@ from typing import Literal
 import numpy as np
 
 from varsel.model.glm import GeneralisedProblem
-from varsel.model.glm.arrays import Work, zeros
+from varsel.model.glm.arrays import Work
 from varsel.model.glm.losses import CURVATURE, evaluate, information
 from varsel.model.glm.neighbours import explained, screen
 from varsel.model.glm.solver import Fitted, solve
+from varsel.model.glm.span import zeros
 from varsel.sample import Sample
 from varsel.search.stepwise.scorer import Trials
 from varsel.terms import Subset

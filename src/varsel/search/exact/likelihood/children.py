@@ -12,11 +12,12 @@ from varsel.compiled import inlined, step
 from varsel.compiled.lanes import blocks, spread, total, view
 from varsel.compiled.vectors import clear, dot
 from varsel.model.glm.algebra import cross_products, four_more
-from varsel.model.glm.arrays import Data, Work, zeros
+from varsel.model.glm.span import assemble, begin, include, place, replaceable, zeros, Span
+from varsel.model.glm.arrays import Data, Work
 from varsel.model.glm.losses import CURVATURE
-from varsel.model.glm.neighbours import place, predict_drop, prove_drop, replaceable, safe_share
+from varsel.model.glm.neighbours import predict_drop, prove_drop, safe_share
 from varsel.model.glm.newton import inflation, least_change, strain
-from varsel.search.exact.likelihood.nodes import (
+from varsel.search.exact.likelihood.nodes import (price_of_size,
     CurrentNode,
     Cutoffs,
     NodeStack,
@@ -56,11 +57,11 @@ class Drops(NamedTuple):
 
     @classmethod
     def of(cls, work: Work, terms: int) -> Self:
-        room = min(terms, len(work.columns)) + 8  # moves are made eight at a time
+        room = min(terms, len(work.span.columns)) + 8  # moves are made eight at a time
         return cls(
             np.zeros(room, _ENTRY),
             np.zeros(room, np.int64),
-            zeros(room, len(work.columns)),
+            zeros(room, len(work.span.columns)),
             zeros(room, len(work.move)),
             zeros(room, room),
         )
@@ -77,7 +78,7 @@ def branch(
     status: Any,
 ) -> None:
     """Push those children of the fitted node that the bounds do not rule out."""
-    price = _price(cutoffs, status)
+    price = price_of_size(cutoffs, status)
     free = rank_terms(data, work, status.rank, node.state, cutoffs.by_size, price, drops)
     make_moves(data, work, status.rank, drops, free)
     first, floor = bound_each(work, drops, free, node, cutoffs, status), -np.inf
@@ -90,29 +91,20 @@ def branch(
 
 
 @step
-def _price(cutoffs: Cutoffs, status: Any) -> float:
-    """The deviance that one more unit of size must save, around the node's live sizes."""
-    low = status.low
-    high = max(status.high, min(low + 1, len(cutoffs.limits) - 1))
-    saving = cutoffs.limits[low] - max(cutoffs.limits[high], status.lower)
-    return max(saving, 0.0) / max(high - low, 1)
-
-
-@step
 def rank_terms(
     data: Data, work: Work, rank: int, state: np.ndarray, by_size: bool, price: float, drops: Drops
 ) -> int:
     """Sort the free terms and return their count. `price` is the worth of a unit of size."""
     count = 0
-    for term in range(len(data.starts) - 1):
+    for term in range(len(data.span.starts) - 1):
         if state[term] != FREE:
             continue
         entry, change = drops.entries[count], view(drops.changes)[count]
-        first, last = place(data, work, rank, term)
+        first, last = place(work.span, rank, term)
         entry.term, entry.wald = term, predict_drop(work, rank, first, last, change)
         entry.units = 1 if by_size else last - first
         entry.share = np.sqrt(price * entry.units / max(entry.wald, price * entry.units, 1e-300))
-        if replaceable(work, first, last):
+        if replaceable(work.span, first, last):
             entry.units, entry.share = int(by_size), 0.0
             clear(change, rank)
         # A wide term comes early, since keeping it uses up the sizes that are left.
@@ -137,7 +129,7 @@ def make_moves(data: Data, work: Work, rank: int, drops: Drops, count: int) -> N
             c, moves = view(view(drops.changes), first), view(view(drops.moves), first)
             low = high = (zero, zero, zero, zero)
             for a in range(rank):
-                values = x[work.columns[a]][i]
+                values = x[work.span.columns[a]][i]
                 low = four_more(low, values, (c[0][a], c[1][a], c[2][a], c[3][a]))
                 high = four_more(high, values, (c[4][a], c[5][a], c[6][a], c[7][a]))
             moves[0][i], moves[1][i], moves[2][i], moves[3][i] = low
@@ -258,7 +250,7 @@ def spawn(
                 stack.states[child, drops.entries[drops.order[earlier]].term] = IN
             stack.states[child, entry.term] = OUT
             for a in range(status.rank):
-                stack.coefficients[child, work.columns[a]] += work.step[a] + drops.changes[slot, a]
+                stack.coefficients[child, work.span.columns[a]] += work.step[a] + drops.changes[slot, a]
         kept += entry.units
 
 

@@ -5,6 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from varsel.compiled import step
+from varsel.compiled.lanes import view
+from varsel.model.glm.span import Span, begin, include
+from varsel.search.exact.rules import follow_implications
+from varsel.search.exact.tree import FREE, IN, OUT
+
+DEAD, HALVE, FIT = range(3)
 
 
 def record(fields: list[tuple[str, type]]) -> np.dtype:
@@ -102,3 +108,78 @@ def pop(node: CurrentNode, coefficients: np.ndarray, stack: NodeStack, status: A
     _copy(stack.states[status.height], node.state)
     _copy(stack.bounds[status.height], node.bounds)
     _copy(stack.coefficients[status.height], coefficients)
+
+
+@step
+def gather(span: Span, state: np.ndarray, with_free: float) -> tuple[int, int]:
+    """Take the fixed terms, and the free ones too unless `with_free` is 0. Returns count, rank."""
+    count, rank = 0, begin(span)
+    for term in range(len(state)):
+        if state[term] == IN or (with_free and state[term] == FREE):
+            count, rank = count + 1, include(span, rank, term)
+    return count, rank
+
+
+@step
+def plan(span: Span, node: CurrentNode, cutoffs: Cutoffs, status: Any) -> int:
+    """Apply the rules and the limits to a node, and say what to do with what is left."""
+    state = node.state
+    if follow_implications(view(state), cutoffs.implications) < 0:
+        return DEAD
+    for term in range(len(state)):
+        state[term] = np.sign(state[term])
+    fixed, rank = gather(span, state, 0.0)
+    size = fixed if cutoffs.by_size else rank
+    low, high = alive(node.bounds, 0.0, size, len(cutoffs.limits) - 1, cutoffs)
+    if low > high or fixed > cutoffs.most:
+        return DEAD
+    status.least_size, status.low, status.high = size, low, high
+
+    free, width = 0, rank
+    for term in range(len(state)):
+        if state[term] != FREE:
+            continue
+        added = span.starts[term + 1] - span.starts[term]
+        if cutoffs.by_size:
+            too_large = size == high
+        else:
+            too_large = size + added > high and include(span, rank, term) > high
+        status.effort -= (
+            0 if span.plain or size + added <= high else 8 * span.triangle.shape[1] * rank
+        )
+        if too_large or fixed == cutoffs.most:
+            state[term] = OUT
+        else:
+            free, width = free + 1, width + added
+    if fixed + free < cutoffs.fewest or (fixed + free if cutoffs.by_size else width) < low:
+        return DEAD
+    room = min(high - size, cutoffs.most - fixed)
+    return HALVE if free and (width >= span.rows or _few(free, room, rank, width)) else FIT
+
+
+@step
+def _few(free: int, room: int, rank: int, width: int) -> bool:
+    """Whether fitting every small model costs less than bounding them by the large one."""
+    effort = (rank + room + 6.0) ** 2
+    for k in range(min(room, free)):
+        effort *= max((free - k) / (k + 1), 2.0)
+    return effort < (width + 6.0) ** 2
+
+
+@step
+def halve(coefficients: np.ndarray, node: CurrentNode, stack: NodeStack, status: Any) -> None:
+    """Branch on one term, with no fit."""
+    term = 0
+    while node.state[term] != FREE:
+        term += 1
+    for state in (OUT, IN):
+        stack.states[push(node, coefficients, stack, status), term] = state
+
+
+@step
+def price_of_size(cutoffs: Cutoffs, status: Any) -> float:
+    """The deviance that one more unit of size must save, around the node's live sizes."""
+    low = status.low
+    high = max(status.high, min(low + 1, len(cutoffs.limits) - 1))
+    saving = cutoffs.limits[low] - max(cutoffs.limits[high], status.lower)
+    return max(saving, 0.0) / max(high - low, 1)
