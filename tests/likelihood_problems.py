@@ -5,8 +5,9 @@ import warnings
 import numpy as np
 import statsmodels.api as sm
 
-from varsel.families import LOSSES, resolve_family
-from varsel.model.glm import GeneralisedProblem
+from varsel.families import resolve_family
+from varsel.model.glm.losses import LOSSES
+from varsel.model.glm.problem import GeneralisedProblem
 from varsel.sample import Sample
 from varsel.terms import Terms
 

@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose
 
 from varsel.criteria import all_criteria
 from varsel.errors import InputError
-from varsel.families import LOSSES, resolve_family
-from varsel.model.glm.losses import evaluate
+from varsel.families import resolve_family
+from varsel.model.glm.losses import FIELDS, _fill_point, evaluate, kind_of
 
 
 def everything(problem):
@@ -29,7 +29,9 @@ def test_figures_match_statsmodels(kind, extras):
         assert_allclose(ours.deviance, theirs.deviance, rtol=1e-10)
         assert_allclose(ours.statistics["pearson"], theirs.pearson_chi2, rtol=1e-7)
         assert_allclose(problem.deviance_of(ours, problem.sample), theirs.deviance, rtol=1e-10)
-        assert_allclose(problem.deviance_on(subset, problem.sample), theirs.deviance, rtol=1e-10)
+        assert_allclose(
+            problem.deviance_at(problem.solve(subset), problem.sample), theirs.deviance, rtol=1e-10
+        )
         pearson = problem.working(ours.at(problem.sample), problem.sample)[1]
         assert_allclose(pearson, theirs.resid_pearson, rtol=1e-6, atol=1e-9)
         loglik = theirs.model.loglike(theirs.params, scale=problem.family.dispersion or 1.0)
@@ -38,17 +40,17 @@ def test_figures_match_statsmodels(kind, extras):
 
 
 @pytest.mark.parametrize("kind", KINDS, ids="-".join)
-def test_compiled_losses_are_the_written_ones_and_their_rates_hold(kind):
+def test_the_derivatives_and_rates_of_the_losses_hold(kind):
     family = resolve_family(*kind, theta=2.5 if kind[0] == "negative_binomial" else None)
     low, high = {"inverse": (0.05, 9), "cloglog": (-12, 4), "probit": (-40, 40)}.get(
         kind[1], (-15, 15)
     )
     grid = np.linspace(low, high, 161)
     for y in [0, 0.3, 1] if family.binary else [0.5, 7] + [0] * (not family.has_dispersion):
-        rows = np.array([LOSSES[kind](eta, y, 2.5) for eta in grid]).T
+        ys, rows = np.full(len(grid), y), np.array([grid] * FIELDS)
+        _fill_point(*kind_of(family), ys, rows)
+        rows = rows[1:]
         slope, curvature, down, up = rows[1:]
-        ys = np.full(len(grid), y)
-        assert_allclose(evaluate(family, grid, ys), rows[:3], rtol=1e-10, atol=1e-14)
         change = (evaluate(family, grid + 1e-6, ys) - evaluate(family, grid - 1e-6, ys)) / 2e-6
         assert_allclose(change[:2], rows[1:3], rtol=1e-5, atol=1e-6)
         move = grid[:, None] - grid

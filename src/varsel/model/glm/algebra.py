@@ -1,14 +1,18 @@
-"""Linear algebra on a model's columns: products with them, and their inverse Hessian."""
+"""The arrays that a fit works on, and the linear algebra of its columns."""
 
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from varsel.compiled import inlined, step
 from varsel.compiled.lanes import blocks, spread, total, view
 from varsel.compiled.vectors import add, clear, dot
-from varsel.model.glm.arrays import Data, Work
-from varsel.model.glm.losses import CURVATURE
+from varsel.linalg import Triangle
+from varsel.model.glm.family import Generalised
+from varsel.model.glm.losses import CURVATURE, FIELDS, evaluate, kind_of, least_loss
+from varsel.model.glm.span import Span, column_scales, zeros
+from varsel.sample import Sample
+from varsel.terms import Terms
 
 _STRETCH = 512
 """Rows taken at a time for the Hessian, so that they stay in the nearest cache."""
@@ -17,8 +21,98 @@ _CANCELLATION = 1e-7
 """A pivot below this share of what was subtracted to make it is recomputed from the rows."""
 
 
+class Observations(NamedTuple):
+    """A problem, which never changes. Kernels number the intercept as the last design column."""
+
+    x: np.ndarray
+    """One design column to a row: centred as in the triangle, with a mean square of 1."""
+    y: np.ndarray
+    weights: np.ndarray
+    offset: np.ndarray
+    least_loss: np.ndarray
+    kind: int
+    theta: float
+    span: Span
+    intercept: bool
+    level: float
+    """The intercept from which a fit starts when it knows no better."""
+    unit: float
+    """The size of a typical row's curvature, if that is below 1."""
+    noise: float
+    """What rounding may add to a deviance."""
+
+    @classmethod
+    def of(cls, sample: Sample, weights: np.ndarray, triangle: Triangle, terms: Terms) -> Self:
+        """The rows alone. `under` then sets what depends on the family."""
+        n, m = sample.x.shape
+        x, y = zeros(m + 1, n), np.array(sample.y)
+        np.subtract(sample.x.T, triangle.means[:-1, None], out=x[:m, :n])
+        x[:m] *= column_scales(triangle)[:, None]
+        x[m, :n] = 1
+        offset = np.zeros(n) if sample.offset is None else np.array(sample.offset)
+        span = Span.of(triangle, terms, n, sample.intercept)
+        return cls(x, y, np.array(weights), offset, y, 0, 1.0, span, sample.intercept, 0, 0, 0)
+
+    def under(self, family: Generalised) -> Self:
+        mean = np.average(self.y, weights=self.weights).reshape(1)
+        eta, least = family.linear(mean), least_loss(family, self.y)
+        size = np.abs(least) + np.abs(self.y * family.linear(self.y)) * (not family.has_dispersion)
+        kind, theta = kind_of(family)
+        return self._replace(
+            least_loss=least,
+            kind=kind,
+            theta=theta,
+            level=float(eta[0] - np.average(self.offset, weights=self.weights)),
+            unit=min(1.0, float(evaluate(family, eta, mean)[2, 0])),
+            noise=1e-15 * float(self.weights @ (size + 1)),
+        )
+
+
+class Work(NamedTuple):
+    """One model while it is fitted. Its `rank` columns are counted by the caller."""
+
+    span: Span
+    coefficients: np.ndarray
+    """By design column. Only those in the span mean anything."""
+    point: np.ndarray
+    """The linear predictor, with the weighted slope and curvature of each row's loss."""
+    gradient: np.ndarray
+    hessian: np.ndarray
+    root: np.ndarray
+    """Lower triangular; root.T @ root is the inverse of the Hessian."""
+    step: np.ndarray
+    """The Newton step of the coefficients."""
+    move: np.ndarray
+    """What that step does to the linear predictor."""
+    axes: np.ndarray
+    """Scratch vectors as long as the model, one for each column of a term."""
+    spare: np.ndarray
+    """Scratch vectors as long as the model."""
+    spare_rows: np.ndarray
+    """Scratch vectors as long as the sample."""
+
+    @classmethod
+    def of(cls, data: Observations, columns: int) -> Self:
+        """With room for models of this many design columns."""
+        n = len(data.y)
+        room = min(columns, n) + 5  # the Hessian is made four rows at a time
+        return cls(
+            span=data.span.with_room(room),
+            coefficients=np.zeros(len(data.x)),
+            point=zeros(FIELDS, n),
+            gradient=zeros(room),
+            hessian=zeros(room, room),
+            root=zeros(room, room),
+            step=zeros(room),
+            move=zeros(n),
+            axes=zeros(min(int(np.diff(data.span.starts).max(initial=0)), room), room),
+            spare=zeros(3, room),
+            spare_rows=zeros(2, n),
+        )
+
+
 @step
-def combine(data: Data, work: Work, rank: int, factors: Any, target: Any) -> None:
+def combine(data: Observations, work: Work, rank: int, factors: Any, target: Any) -> None:
     """The model's columns times `factors`, for each row of the sample."""
     x, columns, n = view(data.x), work.span.columns, len(data.y)
     clear(target, n)
@@ -32,7 +126,9 @@ def combine(data: Data, work: Work, rank: int, factors: Any, target: Any) -> Non
 
 
 @step
-def correlate(data: Data, work: Work, first: int, rank: int, values: Any, target: Any) -> None:
+def correlate(
+    data: Observations, work: Work, first: int, rank: int, values: Any, target: Any
+) -> None:
     """The product of each column from `first` on with one value for each row."""
     for a in range(first, rank):
         target[a] = dot(view(data.x)[work.span.columns[a]], values, len(data.y))
@@ -101,7 +197,7 @@ def descent(work: Work, rank: int, gradient: Any, target: Any, error: float) -> 
 
 
 @step
-def factorise(data: Data, work: Work, first: int, rank: int) -> None:
+def factorise(data: Observations, work: Work, first: int, rank: int) -> None:
     """Make the Hessian and its root at the current point, keeping their first rows."""
     cross_products(data.x, work.span.columns, first, rank, work.point[CURVATURE], work.hessian)
     for a in range(first, rank):
@@ -117,7 +213,7 @@ def factorise(data: Data, work: Work, first: int, rank: int) -> None:
 
 
 @step
-def _refine(data: Data, work: Work, a: int) -> float:
+def _refine(data: Observations, work: Work, a: int) -> float:
     """Make row `a` of the root orthogonal to those before it in the sample's own rows.
 
     The Hessian squares the condition number, and this does not. Returns the pivot.

@@ -7,7 +7,7 @@ import pandas as pd
 import scipy
 
 from varsel.estimate import Estimate
-from varsel.families import Family
+from varsel.families import LINKS, Family
 from varsel.sample import Sample
 
 _STATSMODELS_LINKS = {
@@ -25,6 +25,12 @@ class Generalised(Family):
     fixable: ClassVar[tuple[str, ...]] = ("dispersion",)
     counts: ClassVar[bool] = False
     """Whether the variance follows from the mean alone, so that data can be overdispersed."""
+    has_dispersion: ClassVar[bool] = False
+    """Whether the variance has a free scale."""
+
+    def linear(self, mean: np.ndarray) -> np.ndarray:
+        """The linear predictor of a mean, kept finite at the edge of the response's range."""
+        return LINKS[self.link].of_mean(np.clip(mean, 1e-100, 1 - 2e-16 if self.binary else np.inf))
 
     def outside(self, y: np.ndarray) -> tuple[np.ndarray, str]:
         return y < 0, "zero or more"

@@ -1,26 +1,33 @@
-"""The families' losses, compiled into loops over the rows that run on vector registers."""
+"""Each family's loss, which is all that fitting and searching need to know of it.
+
+A loss is one row's negative log-likelihood, up to a constant. It must be convex in `eta`.
+"""
 
 from collections.abc import Callable
-from types import FunctionType
+from math import erfc, exp, expm1, inf, log, pi, sqrt
 from typing import Any
 
 import numpy as np
 
-from varsel import families
 from varsel.compiled import kernel, step
-from varsel.families import LOSSES, Family
+from varsel.model.glm.family import Generalised
 
 # The rows of a `point`, which holds a linear predictor and what the loss says about it.
 ETA, LOSS, SLOPE, CURVATURE, DOWN, UP = range(6)
 FIELDS = 6
+
+RowLoss = tuple[float, float, float, float, float]
+"""Loss, slope, curvature, and two rates that say how fast the curvature can fade as `eta` falls
+and as it rises. Over a move of length d, the slope changes at least as much as it would if the
+curvature shrank by exp(-rate * d). The lower bounds on the deviance rest on this."""
 
 _EXP_SERIES = tuple(1 / np.cumprod([1.0, *range(1, 14)])[::-1])
 _ATANH_SERIES = tuple(2 / np.arange(31.0, 0, -2))
 
 
 @step
-def _exp(x: float) -> float:
-    """As the C library's, whose call would keep a loop off the vector registers."""
+def clamped_exp(x: float) -> float:
+    """exp(x), with x held within ±709. Unlike the C library's, it runs on vector registers."""
     x = min(max(x, -709.0), 709.0)  # the power of two is 0 at the low end
     power = np.rint(x * (1 / np.log(2.0)))
     rest, value = x - power * np.log(2.0), 0.0
@@ -30,8 +37,8 @@ def _exp(x: float) -> float:
 
 
 @step
-def _log1p(x: float) -> float:
-    """Likewise, for 0 ≤ x ≤ 1 only."""
+def log1p_of_fraction(x: float) -> float:
+    """log(1 + x) for 0 ≤ x ≤ 1, by a series that runs on vector registers."""
     z, value = x / (2 + x), 0.0
     square = max(z, 1e-100) ** 2  # a subnormal would be slow
     for coefficient in _ATANH_SERIES:
@@ -39,18 +46,86 @@ def _log1p(x: float) -> float:
     return value * z
 
 
-_NAMESPACE = vars(families) | {"exp": _exp, "log1p": _log1p}
-for _name, _function in vars(families).items():
-    if isinstance(_function, FunctionType):
-        # `_compiled` also shows the cache's fingerprint that this module holds code from there.
-        _NAMESPACE[_name] = _compiled = step(FunctionType(_function.__code__, _NAMESPACE))
+@step
+def _logistic(eta: float, successes: float, total: float) -> RowLoss:
+    tail = clamped_exp(-abs(eta))
+    likely, unlikely = 1 / (1 + tail), tail / (1 + tail)
+    p, q = (likely, unlikely) if eta > 0 else (unlikely, likely)
+    failures = total - successes
+    loss = total * log1p_of_fraction(tail) + max(failures * eta, -successes * eta)
+    return loss, failures * p - successes * q, total * p * q, q, p
+
+
+@step
+def _normal_tail(z: float) -> tuple[float, float]:
+    """-log Φ(z) and φ(z)/Φ(z), by an asymptotic series where Φ would underflow."""
+    if z < -35:
+        hazard = -z - (1 - (2 - (10 - 74 / z**2) / z**2) / z**2) / z
+        return z * z / 2 + log(sqrt(2 * pi) * hazard), hazard
+    cdf = erfc(-z / sqrt(2)) / 2
+    return -log(cdf), exp(-z * z / 2) / (sqrt(2 * pi) * cdf)
+
+
+@step
+def _binomial_logit(eta: float, y: float, theta: float) -> RowLoss:
+    return _logistic(eta, y, 1.0)
+
+
+@step
+def _binomial_probit(eta: float, y: float, theta: float) -> RowLoss:
+    hit, pull = _normal_tail(eta) if y > 0 else (0.0, 0.0)
+    miss, push = _normal_tail(-eta) if y < 1 else (0.0, 0.0)
+    down, up = (push - eta) * (y < 1), (pull + eta) * (y > 0)
+    pull, push = y * pull, (1 - y) * push
+    return y * hit + (1 - y) * miss, push - pull, pull * up + push * down, down, up
+
+
+@step
+def _binomial_cloglog(eta: float, y: float, theta: float) -> RowLoss:
+    hazard = exp(min(max(eta, -700.0), 700.0))
+    p = -expm1(-hazard)
+    log_p = eta if eta < -700 else log(p)
+    pull, up = y * hazard * exp(-hazard) / p, max(hazard / p - 1, 0.0) * (y > 0)
+    push = (1 - y) * hazard
+    return push - y * log_p, push - pull, push + pull * up, 1.0, up
+
+
+@step
+def _poisson_log(eta: float, y: float, theta: float) -> RowLoss:
+    mean = clamped_exp(eta)
+    return mean - y * eta, mean - y, mean, 1.0, 0.0
+
+
+@step
+def _gamma_log(eta: float, y: float, theta: float) -> RowLoss:
+    ratio = y * clamped_exp(-eta)
+    return ratio + eta, 1 - ratio, ratio, 0.0, 1.0
+
+
+@step
+def _gamma_inverse(eta: float, y: float, theta: float) -> RowLoss:
+    return (y * eta - log(eta) if eta > 0 else inf), y - 1 / eta, 1 / eta**2, 0.0, 2 / eta
+
+
+@step
+def _negative_binomial_log(eta: float, y: float, theta: float) -> RowLoss:
+    return _logistic(eta - log(theta), y, y + theta)
+
+
+LOSSES: dict[tuple[str, str], Callable[[float, float, float], RowLoss]] = {
+    ("binomial", "logit"): _binomial_logit,
+    ("binomial", "probit"): _binomial_probit,
+    ("binomial", "cloglog"): _binomial_cloglog,
+    ("poisson", "log"): _poisson_log,
+    ("gamma", "log"): _gamma_log,
+    ("gamma", "inverse"): _gamma_inverse,
+    ("negative_binomial", "log"): _negative_binomial_log,
+}
 
 
 def _loops(kind: int) -> Callable[..., None]:
     """The loop of one loss, which hands any other on to the next."""
-    name = list(LOSSES.values())[kind].__name__
-    last = kind == len(LOSSES) - 1
-    row: Any = _NAMESPACE[name]
+    row, last = list(LOSSES.values())[kind], kind == len(LOSSES) - 1
     rest: Any = None if last else _loops(kind + 1)
 
     def loop(wanted: int, theta: float, y: np.ndarray, point: np.ndarray) -> None:
@@ -62,7 +137,7 @@ def _loops(kind: int) -> Callable[..., None]:
         for i in range(len(y)):
             loss[i], slope[i], curvature[i], down[i], up[i] = row(eta[i], y[i], theta)
 
-    loop.__qualname__ += name  # or cached kernels could mistake one loop for another
+    loop.__qualname__ += row.__name__  # or cached kernels could mistake one loop for another
     return step(loop)
 
 
@@ -70,7 +145,7 @@ fill_point = _loops(0)
 """`fill_point(kind, theta, y, point)` completes a point from its linear predictor."""
 
 
-def kind_of(family: Family) -> tuple[int, float]:
+def kind_of(family: Generalised) -> tuple[int, float]:
     """The `kind` and `theta` that stand for a family in kernels."""
     return list(LOSSES).index((family.name, family.link)), family.theta or 1.0
 
@@ -80,7 +155,7 @@ def _fill_point(kind: int, theta: float, y: np.ndarray, point: np.ndarray) -> No
     fill_point(kind, theta, y, point)
 
 
-def evaluate(family: Family, eta: np.ndarray, y: np.ndarray) -> np.ndarray:
+def evaluate(family: Generalised, eta: np.ndarray, y: np.ndarray) -> np.ndarray:
     """The unweighted loss, slope and curvature of each row."""
     point = np.empty((FIELDS, len(y)))
     point[ETA] = eta
@@ -88,11 +163,11 @@ def evaluate(family: Family, eta: np.ndarray, y: np.ndarray) -> np.ndarray:
     return point[LOSS : CURVATURE + 1]
 
 
-def information(family: Family, eta: np.ndarray) -> np.ndarray:
+def information(family: Generalised, eta: np.ndarray) -> np.ndarray:
     """Each row's expected curvature. Curvature is linear in y, so that is its value at the mean."""
     return evaluate(family, eta, family.mean(eta))[2]
 
 
-def least_loss(family: Family, y: np.ndarray) -> np.ndarray:
+def least_loss(family: Generalised, y: np.ndarray) -> np.ndarray:
     """Each row's loss under a perfect fit."""
     return evaluate(family, family.linear(y), y)[0]

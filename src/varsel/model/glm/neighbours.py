@@ -7,8 +7,7 @@ import numpy as np
 from varsel.compiled import kernel, step
 from varsel.compiled.lanes import LANES, blocks, spread, view
 from varsel.compiled.vectors import add, clear, dot
-from varsel.model.glm.algebra import combine, correlate, descent, factorise
-from varsel.model.glm.arrays import Data, Work
+from varsel.model.glm.algebra import Observations, Work, combine, correlate, descent, factorise
 from varsel.model.glm.newton import aim, least_change, strain
 from varsel.model.glm.span import assemble, include, place, replaceable
 
@@ -61,7 +60,7 @@ def prove_drop(work: Work, further: Any) -> float:
 
 @kernel
 def screen(
-    data: Data,
+    data: Observations,
     work: Work,
     rank: int,
     subset: np.ndarray,
@@ -92,7 +91,7 @@ def screen(
 
 
 @kernel
-def explained(data: Data, work: Work, subset: np.ndarray, values: np.ndarray) -> float:
+def explained(data: Observations, work: Work, subset: np.ndarray, values: np.ndarray) -> float:
     """v' X (X' W X)⁻¹ X' v for these terms' columns, with the point's curvatures as W."""
     rank = assemble(work.span, subset, -1)
     factorise(data, work, 0, rank)

@@ -3,15 +3,15 @@
 docs/glm.md derives the bound.
 """
 
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from varsel.compiled import kernel, step
 from varsel.compiled.lanes import anywhere, blocks, spread, total, view
 from varsel.compiled.vectors import clear, dot
-from varsel.model.glm.algebra import combine, correlate, descent, factorise
-from varsel.model.glm.arrays import Data, Work
+from varsel.model.glm.algebra import Observations, Work, combine, correlate, descent, factorise
 from varsel.model.glm.losses import CURVATURE, DOWN, ETA, LOSS, SLOPE, UP, fill_point
 from varsel.model.glm.span import assemble
 
@@ -37,7 +37,7 @@ _NOTHING, _STALLED, _BLURRED, _HEADWAY = 1e-21, 1e-10, 1e-7, 1e-5
 
 
 @step
-def _evaluate(data: Data, work: Work) -> float:
+def _evaluate(data: Observations, work: Work) -> float:
     """Complete the point from its linear predictor, and return the deviance."""
     fill_point(data.kind, data.theta, data.y, work.point)
     loss, slope, curvature = work.point[LOSS], work.point[SLOPE], work.point[CURVATURE]
@@ -56,7 +56,7 @@ def _evaluate(data: Data, work: Work) -> float:
 
 
 @step
-def start(data: Data, work: Work, rank: int, ceiling: float) -> float:
+def start(data: Observations, work: Work, rank: int, ceiling: float) -> float:
     """Go to the coefficients, or afresh if their deviance is above `ceiling`, and return it."""
     factors, eta, deviance = view(work.spare)[0], work.point[ETA], np.inf
     for _ in range(2):
@@ -75,7 +75,7 @@ def start(data: Data, work: Work, rank: int, ceiling: float) -> float:
 
 
 @step
-def aim(data: Data, work: Work, first: int, rank: int) -> float:
+def aim(data: Observations, work: Work, first: int, rank: int) -> float:
     """Find the Newton step, and return the fall in deviance that it predicts.
 
     The gradient and the Hessian of the `first` columns are already those of this point.
@@ -122,7 +122,7 @@ def least_change(work: Work, further: Any, share: float) -> float:
 
 
 @step
-def _blur(data: Data, work: Work, rank: int) -> float:
+def _blur(data: Observations, work: Work, rank: int) -> float:
     """How much of the Newton step's effect on the deviance could be rounding error.
 
     Huge coefficients that cancel leave errors in the move. A fit that followed those would leave
@@ -137,7 +137,7 @@ def _blur(data: Data, work: Work, rank: int) -> float:
 
 
 @step
-def _go(data: Data, work: Work, length: float) -> float:
+def _go(data: Observations, work: Work, length: float) -> float:
     """Move this far from the linear predictor in the first spare row, and return the deviance."""
     for i in blocks(len(data.y)):
         view(work.point)[ETA][i] = view(work.spare_rows)[0][i] + length * view(work.move)[i]
@@ -145,7 +145,9 @@ def _go(data: Data, work: Work, length: float) -> float:
 
 
 @step
-def _advance(data: Data, work: Work, rank: int, deviance: float, gain: float, blur: float) -> float:
+def _advance(
+    data: Observations, work: Work, rank: int, deviance: float, gain: float, blur: float
+) -> float:
     """Take as much of the Newton step as pays. Returns the new deviance."""
     for i in blocks(len(data.y)):
         view(work.spare_rows)[0][i] = view(work.point)[ETA][i]
@@ -169,7 +171,7 @@ def _advance(data: Data, work: Work, rank: int, deviance: float, gain: float, bl
 
 @step
 def descend(
-    data: Data,
+    data: Observations,
     work: Work,
     rank: int,
     deviance: float,
@@ -205,7 +207,9 @@ def descend(
 
 
 @kernel
-def fit(data: Data, work: Work, subset: np.ndarray, ceiling: float) -> tuple[float, int, bool]:
+def _fit(
+    data: Observations, work: Work, subset: np.ndarray, ceiling: float
+) -> tuple[float, int, bool]:
     """Fit these terms, from the coefficients in `work` if their deviance is below `ceiling`.
 
     Returns the deviance, the rank, and whether the fit converged.
@@ -214,3 +218,39 @@ def fit(data: Data, work: Work, subset: np.ndarray, ceiling: float) -> tuple[flo
     deviance = start(data, work, rank, ceiling)
     deviance, _, end = descend(data, work, rank, deviance, (np.inf, np.inf, 0.0), ITERATIONS)
     return deviance, rank, end == CONVERGED
+
+
+class Fitted(NamedTuple):
+    """Under separation the deviance is the limit that ever larger coefficients approach."""
+
+    deviance: float
+    converged: bool
+    columns: np.ndarray
+    """Rows of `Observations.x`: the intercept, then the design columns that are not redundant."""
+    coefficients: np.ndarray
+    """For every row of `Observations.x`; zero outside `columns`."""
+    eta: np.ndarray
+
+    @property
+    def rank(self) -> int:
+        return len(self.columns)
+
+
+def solve(
+    data: Observations,
+    subset: Iterable[int],
+    near: np.ndarray | None = None,
+    ceiling: float = np.inf,
+    work: Work | None = None,
+) -> Fitted:
+    """Fit a model, from the coefficients `near` if their deviance is below `ceiling`."""
+    terms = np.fromiter(subset, np.int64)
+    if work is None:
+        work = Work.of(data, int(np.diff(data.span.starts)[terms].sum()))
+    work.coefficients[:] = 0 if near is None else near
+    if near is None:
+        work.coefficients[-1] = data.level
+    deviance, rank, converged = _fit(data, work, terms, ceiling)
+    columns, coefficients = work.span.columns[:rank].copy(), np.zeros(len(data.x))
+    coefficients[columns] = work.coefficients[columns]
+    return Fitted(deviance, converged, columns, coefficients, work.point[ETA, : len(data.y)].copy())

@@ -3,35 +3,56 @@
 from dataclasses import replace
 
 import numpy as np
+import scipy
 
 from varsel.errors import InputError
-from varsel.families import Family
-from varsel.model.glm.arrays import Data
+from varsel.model.glm.algebra import Observations
+from varsel.model.glm.family import Generalised
 from varsel.model.glm.losses import evaluate, information
-from varsel.model.glm.solver import Fitted, solve
+from varsel.model.glm.newton import Fitted, solve
+from varsel.terms import Terms
 
 LARGEST_THETA = 1e8
 """Stands for infinity, at which the negative binomial is the Poisson."""
 
 
-def residuals(family: Family, eta: np.ndarray, y: np.ndarray) -> np.ndarray:
+def residuals(family: Generalised, eta: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Pearson's, unweighted. In size they are the slope over the root of the information."""
     slope, spread = evaluate(family, eta, y)[1], np.sqrt(information(family, eta))
     sizes = np.divide(slope, spread, out=np.zeros_like(slope), where=spread > 0)
     return np.copysign(sizes, y - family.mean(eta))
 
 
-def pearson(data: Data, family: Family, eta: np.ndarray) -> float:
+def pearson(data: Observations, family: Generalised, eta: np.ndarray) -> float:
     return float(data.weights @ residuals(family, eta, data.y) ** 2)
 
 
-def dispersion(data: Data, family: Family, fitted: Fitted) -> float:
+def dispersion(data: Observations, family: Generalised, fitted: Fitted) -> float:
     """Pearson's χ² for each residual degree of freedom; NaN if there are none."""
     spare = len(data.y) - fitted.rank
     return pearson(data, family, fitted.eta) / spare if spare > 0 else np.nan
 
 
-def completed(data: Data, family: Family) -> Family:
+def sparse_fit(data: Observations, family: Generalised, terms: Terms, null: Fitted) -> Fitted:
+    """A model to measure the dispersion by, where the full one leaves too few rows for that.
+
+    Terms enter by their scores, and the path is cut by extended BIC with a free dispersion.
+    """
+    n, x = len(data.y), data.x[:-1, : len(data.y)]
+    penalty, widths = np.log(n) + 2 * np.log(len(x)), np.diff(terms.starts)
+    path, subset = [null], list[int]()
+    while True:
+        best = min(path, key=lambda fit: n * np.log(fit.deviance + 1e-9) + penalty * fit.rank)
+        allowed = (path[-1].rank + widths <= n / 2) & ~np.isin(range(len(terms)), subset)
+        if not allowed.any() or path[-1].rank > best.rank + 12 or len(subset) == 100:
+            return best
+        slopes, curvatures = evaluate(family, path[-1].eta, data.y)[1:] * data.weights
+        scores = (x @ slopes) ** 2 / (np.einsum("ij,ij,j->i", x, x, curvatures) + 1e-300)
+        subset.append(terms.owner[np.argmax(np.where(allowed[terms.owner], scores, -1))])
+        path.append(solve(data, sorted(subset), path[-1].coefficients))
+
+
+def completed(data: Observations, family: Generalised) -> Generalised:
     """The family with whichever of its parameters the user left out."""
     if family.name == "gamma" and family.dispersion is None:
         data = data.under(family)
@@ -42,7 +63,7 @@ def completed(data: Data, family: Family) -> Family:
     return family
 
 
-def _full_model(data: Data, purpose: str, near: np.ndarray | None = None) -> Fitted:
+def _full_model(data: Observations, purpose: str, near: np.ndarray | None = None) -> Fitted:
     fitted = solve(data, range(len(data.span.starts) - 1), near)
     if fitted.rank < len(data.y):
         return fitted
@@ -52,12 +73,9 @@ def _full_model(data: Data, purpose: str, near: np.ndarray | None = None) -> Fit
     )
 
 
-def _theta(data: Data, family: Family) -> float:
+def _theta(data: Observations, family: Generalised) -> float:
     """The root of the profile likelihood's slope."""
-    from scipy.optimize import brentq
-    from scipy.special import digamma
-
-    y, near = data.y, None
+    y, near, digamma = data.y, None, scipy.special.digamma
 
     def slope(log_theta: float) -> float:
         nonlocal near
@@ -72,4 +90,6 @@ def _theta(data: Data, family: Family) -> float:
     low = 0.0
     while slope(low) < 0:
         low, high = low - 2, low
-    return LARGEST_THETA if slope(high) > 0 else float(np.exp(brentq(slope, low, high, xtol=1e-11)))
+    if slope(high) > 0:
+        return LARGEST_THETA
+    return float(np.exp(scipy.optimize.brentq(slope, low, high, xtol=1e-11)))

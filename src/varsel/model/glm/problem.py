@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,11 +12,11 @@ from varsel.errors import InputError
 from varsel.estimate import FIRTH, Estimate
 from varsel.linalg import Triangle, qr_upper
 from varsel.model.glm import nuisance, separation
-from varsel.model.glm.arrays import Data, column_scales
+from varsel.model.glm.algebra import Observations
 from varsel.model.glm.family import Generalised
-from varsel.model.glm.firth import penalise
 from varsel.model.glm.losses import evaluate, information, least_loss
-from varsel.model.glm.solver import Fitted, solve
+from varsel.model.glm.newton import Fitted, solve
+from varsel.model.glm.span import column_scales
 from varsel.model.problem import Problem
 from varsel.sample import Sample
 from varsel.terms import Subset, Terms
@@ -30,7 +30,7 @@ class GeneralisedProblem(Problem):
     family: Generalised = field()
     asked: Generalised
     """The family as the user gave it. What it leaves out is estimated again on other rows."""
-    data: Data
+    data: Observations
 
     @classmethod
     def of(cls, sample: Sample, terms: Terms, **settings: Any) -> Self:
@@ -38,10 +38,10 @@ class GeneralisedProblem(Problem):
         _check(sample, family)
         weights = _weights(sample)
         triangle = Triangle.of(replace(sample, weights=None))
-        data = Data.of(sample, weights, triangle, terms)
+        data = Observations.of(sample, weights, triangle, terms)
         asked, family = family, nuisance.completed(data, family)
         settings |= {"asked": asked, "triangle": triangle, "data": data.under(family)}
-        return cls(terms=terms, sample=sample, family=cast(Generalised, family), **settings)
+        return cls(terms=terms, sample=sample, family=family, **settings)
 
     @property
     def weights(self) -> np.ndarray:
@@ -78,14 +78,24 @@ class GeneralisedProblem(Problem):
             # R counts the rows, so that grouping the same trials changes its choice.
             events=None if self.convention in ("r", "step") else float(trials.sum()),
         )
-        variance = self.variance or (family.dispersion if family.counts else None)
-        if variance is not None or base.wide:
-            return replace(base, variance=variance, quasi=family.counts and (variance or 1) != 1)
-        variance = max(nuisance.dispersion(self.data, family, self.full), 1e-12)
+        if variance := self.variance or (family.dispersion if family.counts else None):
+            return replace(base, variance=variance, quasi=family.counts and variance != 1)
+        yardstick = self._yardstick(base)
+        if yardstick is None:
+            return replace(base, quasi=family.quasi)
+        variance = max(nuisance.dispersion(self.data, family, yardstick), 1e-12)
         # Counts are overdispersed beyond three standard deviations of χ²/df, if that matters.
-        chance = 3 * (2 / base.residual_df(self.full.rank)) ** 0.5
+        chance = 3 * (2 / base.residual_df(yardstick.rank)) ** 0.5
         excessive = self._may_be_overdispersed and variance > 1 + max(chance, 0.2)
         return replace(base, variance=variance, quasi=bool(family.quasi or excessive))
+
+    def _yardstick(self, base: Baseline) -> Fitted | None:
+        """The model whose residuals measure the dispersion, which as a rule is the full one."""
+        crowded = self._may_be_overdispersed and base.columns > 0.75 * self.n
+        # In a contingency table, what a small model leaves over is interaction and not dispersion.
+        if crowded and not (self.terms.parents and np.isin(self.sample.x, (0, 1)).all()):
+            return nuisance.sparse_fit(self.data, self.family, self.terms, self.null)
+        return None if base.wide else self.full
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -118,7 +128,7 @@ class GeneralisedProblem(Problem):
         notes = []
         if firth and fitted.rank:
             notes = [separation.described(data, family, self.terms, fitted), FIRTH]
-            fitted = penalise(data, family, fitted)
+            fitted = separation.penalise(data, family, fitted)
         columns = fitted.columns[data.intercept :]
         scales = np.append(column_scales(self.triangle), 1.0)[fitted.columns]
         dispersion = nuisance.dispersion(data, family, fitted)
@@ -143,16 +153,15 @@ class GeneralisedProblem(Problem):
         return 2 * _weights(sample) * np.where(np.isnan(excess), np.inf, np.maximum(excess, 0))
 
     def deviance_on(self, subset: Subset, sample: Sample) -> float:
-        """A model's deviance on other rows, without the cost of a whole estimate."""
-        fitted = self.solve(subset)
-        columns = fitted.columns[self.data.intercept :]
+        return self.deviance_at(self.solve(subset), sample)
+
+    def deviance_at(self, fitted: Fitted, sample: Sample) -> float:
+        """A fit's deviance on other rows, without the cost of a whole estimate."""
+        columns, level = fitted.columns[self.data.intercept :], fitted.coefficients[-1]
         slopes = fitted.coefficients[columns] * column_scales(self.triangle)[columns]
-        eta = (sample.x[:, columns] - self.triangle.means[columns]) @ slopes + fitted.coefficients[
-            -1
-        ]
-        return float(
-            self.deviances(eta + (0 if sample.offset is None else sample.offset), sample).sum()
-        )
+        eta = (sample.x[:, columns] - self.triangle.means[columns]) @ slopes + level
+        offset = 0 if sample.offset is None else sample.offset
+        return float(self.deviances(eta + offset, sample).sum())
 
     def working(self, eta: np.ndarray, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
         weights = _weights(sample)

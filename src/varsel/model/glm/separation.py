@@ -1,26 +1,29 @@
-"""Separation: rows that a model fits ever better as its coefficients grow without limit."""
+"""Separation, where some rows fit ever better as the coefficients grow, and Firth's cure."""
 
 import numpy as np
+import scipy
 
-from varsel.families import Family
 from varsel.linalg import qr_upper
-from varsel.model.glm.arrays import Data
-from varsel.model.glm.losses import evaluate
-from varsel.model.glm.solver import Fitted, solve
+from varsel.model.glm.algebra import Observations
+from varsel.model.glm.family import Generalised
+from varsel.model.glm.losses import evaluate, information
+from varsel.model.glm.newton import Fitted, solve
 from varsel.terms import Subset, Terms
 
 _VANISHED, _ROUNDING = 1e-7, 1e-12
 """A fit leaves a separated row less than this loss, plus this share of the deviance."""
 
+_NUDGE = 1e-4
 
-def described(data: Data, family: Family, terms: Terms, fitted: Fitted) -> str | None:
+
+def described(data: Observations, family: Generalised, terms: Terms, fitted: Fitted) -> str | None:
     """A sentence that names the terms that separate, if any do."""
     how = "; by ".join(_listed(terms, cause) for cause in _causes(data, family, terms, fitted))
     what = "outcomes" if family.binary else "zero counts"
     return f"Separation: some {what} are predicted perfectly by {how}." if how else None
 
 
-def trouble(data: Data, family: Family, terms: Terms, fitted: Fitted) -> str | None:
+def trouble(data: Observations, family: Generalised, terms: Terms, fitted: Fitted) -> str | None:
     """Why this fit's coefficients cannot be trusted, with the terms responsible."""
     if separation := described(data, family, terms, fitted):
         return (
@@ -43,7 +46,7 @@ def _listed(terms: Terms, subset: Subset | np.ndarray) -> str:
     return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]} together"
 
 
-def _causes(data: Data, family: Family, terms: Terms, fitted: Fitted) -> list[Subset]:
+def _causes(data: Observations, family: Generalised, terms: Terms, fitted: Fitted) -> list[Subset]:
     """Disjoint sets of terms, each of which separates and has no term to spare."""
 
     def unbounded_in(subset: list[int]) -> list[int]:
@@ -60,7 +63,7 @@ def _causes(data: Data, family: Family, terms: Terms, fitted: Fitted) -> list[Su
     return sorted(causes)
 
 
-def _unbounded(data: Data, family: Family, terms: Terms, fitted: Fitted) -> list[int]:
+def _unbounded(data: Observations, family: Generalised, terms: Terms, fitted: Fitted) -> list[int]:
     """The terms with a coefficient that only perfectly predicted rows determine."""
     at_edge = (data.y == 0) | (family.binary & (data.y == 1))
     losses = data.weights * (evaluate(family, fitted.eta, data.y)[0] - data.least_loss)
@@ -74,3 +77,42 @@ def _unbounded(data: Data, family: Family, terms: Terms, fitted: Fitted) -> list
     free = np.linalg.norm(whiten @ directions[spans < 1e-6].T, axis=1)
     columns = fitted.columns[free > 1e-6 * free.max()]
     return np.unique(terms.owner[columns[columns < len(terms.owner)]]).tolist()
+
+
+def penalise(data: Observations, family: Generalised, fitted: Fitted) -> Fitted:
+    """Make Firth's fit, which minimises the deviance less log det(information) and is finite."""
+    x = data.x[fitted.columns, : len(data.y)].T
+    origin = np.zeros(fitted.rank)
+    origin[: data.intercept] = data.level
+    # The search runs in coordinates in which the information starts as the identity.
+    basis = np.linalg.inv(_decompose(data, family, x, x @ origin + data.offset)[1])
+
+    def deviance_and_slope(eta: np.ndarray) -> tuple[float, np.ndarray]:
+        loss, slope, _ = evaluate(family, eta, data.y)
+        return 2 * data.weights @ (loss - data.least_loss), 2 * data.weights * slope
+
+    def objective(position: np.ndarray) -> tuple[float, np.ndarray]:
+        eta = x @ (origin + basis @ position) + data.offset
+        deviance, slope = deviance_and_slope(eta)
+        orthogonal, upper = _decompose(data, family, x, eta)
+        growth = np.log(_information(family, eta + _NUDGE) / _information(family, eta - _NUDGE))
+        slope -= np.sum(orthogonal**2, axis=1) * growth / (2 * _NUDGE)
+        return deviance - 2 * np.log(np.abs(upper.diagonal())).sum(), slope @ x @ basis
+
+    with np.errstate(all="ignore"):  # the line search backs away from an overflow
+        result = scipy.optimize.minimize(objective, 0 * origin, jac=True, tol=1e-9)
+    coefficients = np.zeros(len(data.x))
+    coefficients[fitted.columns] = origin + basis @ result.x
+    eta = x @ coefficients[fitted.columns] + data.offset
+    converged = result.jac @ result.hess_inv @ result.jac < 1e-8
+    return Fitted(deviance_and_slope(eta)[0], bool(converged), fitted.columns, coefficients, eta)
+
+
+def _information(family: Generalised, eta: np.ndarray) -> np.ndarray:
+    return np.maximum(information(family, eta), 1e-300)
+
+
+def _decompose(
+    data: Observations, family: Generalised, x: np.ndarray, eta: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    return np.linalg.qr(x * np.sqrt(data.weights * _information(family, eta))[:, None])

@@ -4,11 +4,11 @@ from typing import Literal
 
 import numpy as np
 
-from varsel.model.glm import GeneralisedProblem
-from varsel.model.glm.arrays import Work
+from varsel.model.glm.algebra import Work
 from varsel.model.glm.losses import CURVATURE, evaluate, information
 from varsel.model.glm.neighbours import explained, screen
-from varsel.model.glm.solver import Fitted, solve
+from varsel.model.glm.newton import Fitted, solve
+from varsel.model.glm.problem import GeneralisedProblem
 from varsel.model.glm.span import zeros
 from varsel.sample import Sample
 from varsel.search.stepwise.scorer import Trials
@@ -53,7 +53,7 @@ class LikelihoodScorer:
         self._arrive(self._toggled(term), self._neighbours.get(term, self._fitted))
 
     def deviance_on(self, sample: Sample) -> float:
-        return self.problem.deviance_on(self._subset, sample)
+        return self.problem.deviance_at(self._fitted, sample)
 
     def _arrive(self, subset: Subset, near: Fitted) -> None:
         needed = int(self._widths[list(subset)].sum() + self._widths.max(initial=0))

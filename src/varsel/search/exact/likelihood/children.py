@@ -11,17 +11,17 @@ import numpy as np
 from varsel.compiled import inlined, step
 from varsel.compiled.lanes import blocks, spread, total, view
 from varsel.compiled.vectors import clear, dot
-from varsel.model.glm.algebra import cross_products, four_more
-from varsel.model.glm.span import assemble, begin, include, place, replaceable, zeros, Span
-from varsel.model.glm.arrays import Data, Work
+from varsel.model.glm.algebra import Observations, Work, cross_products, four_more
 from varsel.model.glm.losses import CURVATURE
 from varsel.model.glm.neighbours import predict_drop, prove_drop, safe_share
 from varsel.model.glm.newton import inflation, least_change, strain
-from varsel.search.exact.likelihood.nodes import (price_of_size,
+from varsel.model.glm.span import place, replaceable, zeros
+from varsel.search.exact.likelihood.nodes import (
     CurrentNode,
     Cutoffs,
     NodeStack,
     alive,
+    price_of_size,
     push,
     record,
 )
@@ -69,7 +69,7 @@ class Drops(NamedTuple):
 
 @inlined
 def branch(
-    data: Data,
+    data: Observations,
     work: Work,
     drops: Drops,
     node: CurrentNode,
@@ -92,7 +92,13 @@ def branch(
 
 @step
 def rank_terms(
-    data: Data, work: Work, rank: int, state: np.ndarray, by_size: bool, price: float, drops: Drops
+    data: Observations,
+    work: Work,
+    rank: int,
+    state: np.ndarray,
+    by_size: bool,
+    price: float,
+    drops: Drops,
 ) -> int:
     """Sort the free terms and return their count. `price` is the worth of a unit of size."""
     count = 0
@@ -121,7 +127,7 @@ def rank_terms(
 
 
 @step
-def make_moves(data: Data, work: Work, rank: int, drops: Drops, count: int) -> None:
+def make_moves(data: Observations, work: Work, rank: int, drops: Drops, count: int) -> None:
     """Multiply the columns by each drop's change of the coefficients, eight drops at a time."""
     x, zero = view(data.x), spread(0.0)
     for i in blocks(len(data.y)):
@@ -250,7 +256,9 @@ def spawn(
                 stack.states[child, drops.entries[drops.order[earlier]].term] = IN
             stack.states[child, entry.term] = OUT
             for a in range(status.rank):
-                stack.coefficients[child, work.span.columns[a]] += work.step[a] + drops.changes[slot, a]
+                stack.coefficients[child, work.span.columns[a]] += (
+                    work.step[a] + drops.changes[slot, a]
+                )
         kept += entry.units
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from varsel.compiled import inlined, kernel
-from varsel.model.glm.arrays import Data, Work
+from varsel.model.glm.algebra import Observations, Work
 from varsel.model.glm.newton import CONVERGED, PAUSED, descend, start
 from varsel.search.exact.likelihood.children import Drops, branch
 from varsel.search.exact.likelihood.nodes import (
@@ -29,7 +29,7 @@ _LONGEST_FIT = 10**9
 
 @kernel
 def depth_first(
-    data: Data,
+    data: Observations,
     work: Work,
     drops: Drops,
     node: CurrentNode,
@@ -53,7 +53,12 @@ def depth_first(
 
 @inlined
 def _fit(
-    data: Data, work: Work, node: CurrentNode, cutoffs: Cutoffs, stack: NodeStack, status: Any
+    data: Observations,
+    work: Work,
+    node: CurrentNode,
+    cutoffs: Cutoffs,
+    stack: NodeStack,
+    status: Any,
 ) -> bool:
     """Fit the node's largest model as far as matters, and say whether to branch on it."""
     count, rank = gather(work.span, node.state, 1.0)

@@ -9,9 +9,9 @@ from typing import Any, Self
 import numpy as np
 
 from varsel.criteria import resolve
-from varsel.model.glm import GeneralisedProblem
-from varsel.model.glm.arrays import Data, Work
+from varsel.model.glm.algebra import Observations, Work
 from varsel.model.glm.losses import evaluate, information
+from varsel.model.glm.problem import GeneralisedProblem
 from varsel.model.linear import LinearProblem
 from varsel.sample import Sample
 from varsel.search.exact.driver import Run
@@ -126,7 +126,7 @@ class LikelihoodTree:
         scales = baseline.null_deviance, baseline.dispersion
         return Cutoffs(limits, bool(by_size), *counts, rules.implications, *scales)
 
-    def _memory(self) -> tuple[Data, Work, Drops, CurrentNode]:
+    def _memory(self) -> tuple[Observations, Work, Drops, CurrentNode]:
         """The arrays that this thread works in."""
         if not hasattr(self._local, "memory"):
             data, terms = self.problem.data, len(self.problem.terms)
