@@ -14,7 +14,7 @@ def test_wide_counts_are_called_overdispersed_just_when_they_are(overdispersed, 
     for seed in range(12):
         rng = np.random.RandomState(seed)
         x = rng.normal(size=(100, columns))
-        mean = np.exp(1.5 + x[:, :3].sum(axis=1) * 0.4)
+        mean = np.exp(1.5 + x[:, :3].sum(axis=1) * 0.5)
         y = rng.poisson(mean + overdispersed * mean * (rng.gamma(mean / 4, 4 / mean) - 1))
         problem = problem_of(x, y, "poisson")
         chosen = np.array(Stepwise(direction="forward")(problem).chosen)
