@@ -161,3 +161,26 @@ def test_wide_data_needs_the_shared_parameter_from_the_user(name, option):
     rng = np.random.default_rng(10)
     with pytest.raises(InputError, match=f"Give `{option}`"):
         problem_of(rng.normal(size=(8, 12)), rng.integers(1, 9, 8), name)
+
+
+@pytest.mark.parametrize("name", ["poisson", "binomial"])
+def test_overdispersed_counts_get_the_errors_of_quasi_likelihood(name):
+    rng = np.random.RandomState(0)
+    x, trials = rng.normal(size=(200, 3)), rng.randint(5, 30, 200)
+    eta = x[:, 0] / 2 + rng.normal(size=200)
+    y, rows = rng.poisson(np.exp(eta)), {}
+    if name == "binomial":
+        y, rows = rng.binomial(trials, 1 / (1 + np.exp(-eta))) / trials, {"trials": 1.0 * trials}
+    problem = problem_of(x, y, name, **rows)
+    ours, theirs = problem.estimate((0, 1)), oracle(problem, (0, 1))
+    assert_allclose(ours.standard_errors, theirs.bse * (theirs.pearson_chi2 / 197) ** 0.5, 1e-7)
+    assert ours.df == 197
+    assert_allclose(problem.baseline.test_scale, oracle(problem, (0, 1, 2)).pearson_chi2 / 196)
+    textbook = problem.of(problem.sample, problem.terms, family=resolve_family(name, dispersion=1))
+    assert_allclose(textbook.estimate((0, 1)).standard_errors, theirs.bse, 1e-7)
+
+
+def test_the_vector_series_match_the_library():
+    eta = np.linspace(-700, 700, 4001)
+    loss = evaluate(resolve_family("binomial"), eta, 0 * eta)[0]
+    assert_allclose(loss, np.logaddexp(0, eta), rtol=1e-12)

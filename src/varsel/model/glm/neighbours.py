@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from varsel.compiled import kernel, step
-from varsel.compiled.lanes import LANES, blocks, spread, view
+from varsel.compiled.lanes import blocks, largest, spread, view
 from varsel.compiled.vectors import add, clear, dot
 from varsel.model.glm.algebra import Observations, Work, combine, correlate, descent, factorise
 from varsel.model.glm.newton import aim, least_change, strain
@@ -39,14 +39,9 @@ def predict_drop(work: Work, rank: int, first: int, last: int, change: Any) -> f
 
 
 @step
-def safe_share(work: Work, strains: Any) -> float:
+def safe_share(strains: Any) -> float:
     """How much of a move keeps the dual solution feasible, given the worst strain in each lane."""
-    lanes, worst = view(work.spare)[2], _SAFE_STRAIN
-    for j in blocks(LANES):
-        lanes[j] = strains
-    for lane in range(LANES):
-        worst = max(worst, lanes[lane])
-    return _SAFE_STRAIN / worst
+    return _SAFE_STRAIN / max(_SAFE_STRAIN, largest(strains))
 
 
 @step
@@ -55,7 +50,7 @@ def prove_drop(work: Work, further: Any) -> float:
     worst = spread(0.0)
     for i in blocks(len(work.move)):
         worst = max(worst, strain(work, view(work.move)[i] + further[i], i))
-    return least_change(work, further, safe_share(work, worst))
+    return least_change(work, further, safe_share(worst))
 
 
 @kernel

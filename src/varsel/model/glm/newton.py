@@ -111,7 +111,7 @@ def least_change(work: Work, further: Any, share: float) -> float:
     takes only `share` of `further`, which is feasible if the model lies within the current one.
     """
     move, point = view(work.move), view(work.point)
-    change = worst = spread(0.0)
+    change, worst = spread(0.0), spread(0.0)
     for i in blocks(len(work.move)):
         dual = move[i] + share * further[i]
         pull, strained = point[CURVATURE][i] * dual, strain(work, dual, i)

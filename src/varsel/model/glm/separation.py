@@ -1,5 +1,8 @@
 """Separation, where some rows fit ever better as the coefficients grow, and Firth's cure."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import scipy
 
@@ -18,7 +21,9 @@ _NUDGE = 1e-4
 
 def described(data: Observations, family: Generalised, terms: Terms, fitted: Fitted) -> str | None:
     """A sentence that names the terms that separate, if any do."""
-    how = "; by ".join(_listed(terms, cause) for cause in _causes(data, family, terms, fitted))
+    unbounded = partial(_unbounded, data, family, terms)
+    found = causes(lambda subset: unbounded(solve(data, subset)), unbounded(fitted))
+    how = "; by ".join(listed(terms, cause) for cause in found)
     what = "outcomes" if family.binary else "zero counts"
     return f"Separation: some {what} are predicted perfectly by {how}." if how else None
 
@@ -36,31 +41,27 @@ def trouble(data: Observations, family: Generalised, terms: Terms, fitted: Fitte
         largest = np.unique(terms.owner[(pull > 0) & (pull >= pull.max(initial=0) / 2)])
         return (
             "The fit did not converge. Its largest coefficients are on "
-            f"{_listed(terms, largest)}: look for extreme values there, or use another link."
+            f"{listed(terms, largest)}: look for extreme values there, or use another link."
         )
     return None
 
 
-def _listed(terms: Terms, subset: Subset | np.ndarray) -> str:
+def listed(terms: Terms, subset: Subset | np.ndarray) -> str:
     names = [repr(name) for name in terms.names_of(subset)] or ["the intercept"]
     return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]} together"
 
 
-def _causes(data: Observations, family: Generalised, terms: Terms, fitted: Fitted) -> list[Subset]:
-    """Disjoint sets of terms, each of which separates and has no term to spare."""
-
-    def unbounded_in(subset: list[int]) -> list[int]:
-        return _unbounded(data, family, terms, solve(data, subset))
-
-    causes, suspects = [], _unbounded(data, family, terms, fitted)
+def causes(unbounded_in: Callable[[list[int]], list[int]], suspects: list[int]) -> list[Subset]:
+    """Disjoint sets of the suspects, each of which separates and has no term to spare."""
+    found = []
     while suspects:
         cause = suspects
         for term in reversed(suspects):
             if term in cause:
                 cause = unbounded_in([other for other in cause if other != term]) or cause
-        causes.append(tuple(cause))
+        found.append(tuple(cause))
         suspects = unbounded_in([term for term in suspects if term not in cause])
-    return sorted(causes)
+    return sorted(found)
 
 
 def _unbounded(data: Observations, family: Generalised, terms: Terms, fitted: Fitted) -> list[int]:

@@ -196,7 +196,7 @@ def _weigh_rows(work: Work, drops: Drops, order: np.ndarray) -> float:
         rising[i] = max(strain(work, rising[i], i), strain(work, falling[i], i))
         falling[i] = strain(work, view(work.move)[i], i)
         worst = max(worst, rising[i] / max(1 - falling[i], 1e-100))
-    share = safe_share(work, worst)
+    share = safe_share(worst)
     for i in blocks(n):
         strained = share * rising[i] + falling[i]
         rising[i] = view(work.point)[CURVATURE][i] * inflation(strained)
