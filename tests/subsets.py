@@ -1,6 +1,6 @@
 """Seeded least-squares problems, and every one of their models by brute force."""
 
-from itertools import combinations
+from itertools import combinations, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -110,6 +110,24 @@ def ranked(problem, models, values, tie=1e-10):
     return [models[position] for *_, position in sorted(order) if values[position] < np.inf]
 
 
+def distinct(problem, models):
+    """The first of the models that share a span, which a random vector's projection identifies."""
+    x, _ = design(problem)
+    probe, seen = np.random.default_rng(0).standard_normal(len(x)), []
+    for model in models:
+        columns = x[:, problem.terms.columns(model.subset)]
+        projection = columns @ np.linalg.lstsq(columns, probe, rcond=1e-12)[0]
+        if not seen or np.abs(np.array(seen) - projection).max(axis=1).min() > 1e-7:
+            seen.append(projection)
+            yield model
+
+
+def first(problem, models, top):
+    if top == 1 or problem.triangle.independent:
+        return models[:top]
+    return list(islice(distinct(problem, models), top))
+
+
 def by_criterion(problem, models, criterion):
     rss, ranks = [model.rss for model in models], [model.rank for model in models]
     if not criterion.penalises:
@@ -121,13 +139,12 @@ def by_size(problem, models, top=1):
     best = []
     for size in sorted({len(model.subset) for model in models}):
         alike = [model for model in models if len(model.subset) == size]
-        best += ranked(problem, alike, np.log([model.rss for model in alike]))[:top]
+        best += first(problem, ranked(problem, alike, np.log([model.rss for model in alike])), top)
     return best
 
 
 def assert_same(proof, expected, rel=1e-9):
-    assert proof.optimal
-    assert proof.gap == 0
+    assert (proof.certificate.stopped, proof.certificate.gap) == (None, 0)
     assert [model.subset for model in proof.models] == [model.subset for model in expected]
     assert [model.rank for model in proof.models] == [model.rank for model in expected]
     assert [m.deviance for m in proof.models] == pytest.approx([m.rss for m in expected], rel=rel)

@@ -55,7 +55,8 @@ class Shifted(NamedTuple):
 def _for_any_layout(kernel: Any) -> Any:
     """Compiled once, and not again for each order, stride and flag of the input."""
     given = [types.Array(types.float64, ndim, "A", readonly=True) for ndim in (2, 1, 1, 1)]
-    return kernel.compile((*given, types.boolean, *2 * [types.float64[:, ::1]]))
+    kernel.types = (*given, types.boolean, *2 * [types.float64[:, ::1]])
+    return kernel
 
 
 @step
@@ -80,7 +81,7 @@ def load_block(
                 column[i] = (source[i] - origin) * factors[i]
         else:
             for i in range(height):
-                column[i] = (source[i * stride] - origin) * factors[i]
+                column[i] = (x[start + i, c] - origin) * factors[i]
     return height
 
 

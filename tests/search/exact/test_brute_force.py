@@ -10,6 +10,7 @@ from subsets import (
     correlated,
     dummies,
     every_model,
+    first,
     generators,
     ordinary,
     response,
@@ -29,7 +30,7 @@ def check(problem, criteria=("aic", "bic"), top=1, max_size=None, rel=1e-9):
     assert_same(BestSubset(by_size=True, **options)(problem), by_size(problem, models, top), rel)
     for criterion in criteria:
         proof = BestSubset(criterion, **options)(problem)
-        assert_same(proof, by_criterion(problem, models, proof.criterion)[:top], rel)
+        assert_same(proof, first(problem, by_criterion(problem, models, proof.criterion), top), rel)
         assert proof.chosen == proof.models[0].subset
 
 
@@ -89,13 +90,13 @@ def test_condition_numbers_up_to_1e10(digits):
         problem = build(list((x * 10.0 ** rng.integers(-6, 7, p)).T), y)
         models = every_model(problem)
         proof = BestSubset(by_size=True)(problem)
-        assert proof.optimal
+        assert proof.certificate.stopped is None
         expected = [model.rss for model in by_size(problem, models)]
         assert [model.deviance for model in proof.models] == pytest.approx(expected, rel=rel)
         proof = BestSubset("bic")(problem)
         best = by_criterion(problem, models, proof.criterion)[0]
-        assert proof.optimal
-        assert proof.bound == pytest.approx(
+        assert proof.certificate.stopped is None
+        assert proof.certificate.bound == pytest.approx(
             proof.criterion.value(best.rss, best.rank, problem.baseline), abs=n * rel
         )
 

@@ -2,7 +2,7 @@
 
 import pickle
 from concurrent.futures import ThreadPoolExecutor
-from itertools import combinations
+from itertools import combinations, compress
 
 import numpy as np
 import pytest
@@ -10,6 +10,7 @@ from subsets import build, by_criterion, by_size, correlated, dummies, every_mod
 
 from varsel.search.exact import BestSubset, best_subset, driver
 from varsel.search.exact.gaussian import descent, tree
+from varsel.search.exact.tree import Task
 
 
 def hard(p, seed=0, factors=0):
@@ -46,7 +47,7 @@ def test_the_same_answer_on_any_number_of_threads(options, factors, short_turns)
     alone = BestSubset(**options, threads=1)(problem)
     for threads in 2, 5:
         shared = BestSubset(**options, threads=threads)(problem)
-        assert shared.optimal
+        assert shared.certificate.stopped is None
         assert shared.models == alone.models
 
 
@@ -57,7 +58,7 @@ def test_the_same_answer_on_an_executor(short_turns, monkeypatch):
     monkeypatch.setattr(driver, "_JOB", 0.002)
     with Pickling(3) as executor:
         shared = BestSubset(by_size=True, executor=executor)(problem)
-    assert shared.optimal
+    assert shared.certificate.stopped is None
     assert shared.models == alone.models
 
 
@@ -81,21 +82,28 @@ def test_a_stopped_search_has_a_valid_bound(criterion, nodes, short_turns):
     problem = hard(40)
     best = BestSubset(criterion)(problem)
     stopped = BestSubset(criterion, node_limit=nodes, threads=1)(problem)
-    assert (stopped.optimal, stopped.stopped) == (False, "node limit")
+    assert stopped.certificate.stopped == "node limit"
     sign, (_, deviance, rank) = best.criterion.sign, stopped.models[0]
     found = stopped.criterion.value(deviance, rank, problem.baseline)
-    assert sign * stopped.bound <= sign * best.bound <= sign * found
-    assert stopped.gap == pytest.approx(abs(found - stopped.bound))
+    assert sign * stopped.certificate.bound <= sign * best.certificate.bound <= sign * found
+    assert stopped.certificate.gap == pytest.approx(abs(found - stopped.certificate.bound))
 
 
 def test_a_stopped_search_bounds_every_size(short_turns):
     problem = hard(36)
     best = BestSubset(by_size=True)(problem)
+    incumbents = BestSubset(by_size=True)._incumbents(problem)
+    run = driver.Run(
+        tree.GaussianTree(problem, incumbents.rules), incumbents, [Task.whole(incumbents)], 400
+    )
+    run.work(np.inf)
+    bounds = incumbents.lower_bounds(task.bounds for task in run.open_tasks())
+    assert (bounds < np.inf).any()
+    for found, least, bound in zip(incumbents.models(), best.models, bounds, strict=True):
+        assert 0 < min(bound, found.deviance) <= least.deviance
     stopped = BestSubset(by_size=True, node_limit=400, threads=1)(problem)
-    assert not stopped.optimal
-    assert best.bounds == {len(model.subset): model.deviance for model in best.models}
-    assert all(0 < stopped.bounds[size] <= rss for size, rss in best.bounds.items())
-    assert any(stopped.bounds[size] < rss for size, rss in best.bounds.items())
+    assert 0 < stopped.figures["proved"].sum() < 37
+    assert set(compress(stopped.models, stopped.figures["proved"])) < set(best.models)
 
 
 def test_work_on_the_weakest_tasks_loses_no_model(monkeypatch, short_turns):
@@ -104,15 +112,15 @@ def test_work_on_the_weakest_tasks_loses_no_model(monkeypatch, short_turns):
     monkeypatch.setattr(best_subset, "_HARD", 0)
     monkeypatch.setattr(best_subset, "_DEPTH_FIRST", 0)
     weakest_first = BestSubset("aic", top=5, time_limit=1e6)(problem)
-    assert weakest_first.optimal
+    assert weakest_first.certificate.stopped is None
     assert weakest_first.models == best.models
 
 
 def test_the_time_limit_returns_the_best_so_far():
     proof = BestSubset("aic", time_limit=0.1)(hard(150))
-    assert (proof.optimal, proof.stopped) == (False, "time limit")
+    assert proof.certificate.stopped == "time limit"
     assert proof.chosen
-    assert 0 < proof.gap < np.inf
+    assert 0 < proof.certificate.gap < np.inf
 
 
 def test_an_interrupt_returns_the_best_so_far(monkeypatch):
@@ -121,8 +129,8 @@ def test_an_interrupt_returns_the_best_so_far(monkeypatch):
 
     monkeypatch.setattr("varsel.show.progress.Progress.due", property(interrupt))
     proof = BestSubset("aic", time_limit=None)(hard(150))
-    assert (proof.optimal, proof.stopped) == (False, "interrupt")
-    assert 0 < proof.gap < np.inf
+    assert proof.certificate.stopped == "interrupt"
+    assert 0 < proof.certificate.gap < np.inf
 
 
 def test_wide_data_is_proved_in_parts(monkeypatch):
@@ -131,7 +139,7 @@ def test_wide_data_is_proved_in_parts(monkeypatch):
     problem = build(blocks, response(rng, blocks))
     monkeypatch.setattr(tree, "MOST_COLUMNS", 30)
     proof = BestSubset(by_size=True, max_size=2)(problem)
-    assert proof.optimal
+    assert proof.certificate.stopped is None
     assert subsets(proof) == [model.subset for model in by_size(problem, every_model(problem, 2))]
 
 
@@ -140,17 +148,17 @@ def test_a_proof_out_of_reach_is_not_attempted_and_the_true_model_is_found():
     x = rng.standard_normal((100, 3000))
     truth = (5, 70, 900, 1500, 2999)
     proof = BestSubset(time_limit=None)(build(x.T, x[:, truth].sum(1) + rng.normal(0, 0.5, 100)))
-    assert (proof.chosen, proof.optimal, proof.stopped) == (truth, False, "too many models")
+    assert (proof.chosen, proof.certificate.stopped) == (truth, "too many models")
 
 
 def test_exponentially_many_ties_are_not_enumerated():
     rng = np.random.default_rng(0)
     x = np.column_stack([rng.standard_normal((80, 30)), np.ones((80, 30))])
     exact = BestSubset(by_size=True, node_limit=10_000)(build(x.T, x[:, 20] - x[:, 25]))
-    assert exact.optimal
+    assert exact.certificate.stopped is None
     assert subsets(exact)[2:5] == [(20, 25), (0, 20, 25), (0, 1, 20, 25)]
     noisy = BestSubset(by_size=True, node_limit=100_000)(build(x.T, rng.standard_normal(80)))
-    assert noisy.optimal
+    assert noisy.certificate.stopped is None
     assert subsets(noisy)[45] == tuple(range(45))
 
 

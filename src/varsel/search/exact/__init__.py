@@ -1,6 +1,5 @@
 """The proved best subset, by branch and bound. docs/exact-search.md derives the method."""
 
 from varsel.search.exact.best_subset import BestSubset
-from varsel.search.exact.proof import Proof
 
-__all__ = ["BestSubset", "Proof"]
+__all__ = ["BestSubset"]

@@ -7,11 +7,10 @@ only watches, so Ctrl-C never lands in the middle of a branch, and no branch is 
 import bisect
 import math
 import threading
-import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
-from typing import Any
 
+from varsel.compiled import clock
 from varsel.search.exact.incumbents import Incumbents
 from varsel.search.exact.tree import Branch, Task, Tree
 from varsel.search.outcome import Scored
@@ -32,10 +31,10 @@ class Run:
         node_limit: float = math.inf,
     ) -> None:
         self.tree, self.incumbents, self.node_limit = tree, incumbents, node_limit
-        self.nodes = 0
+        self.nodes, self.interrupted = 0, False
         self._waiting = list(branches)
         self._working: dict[object, Sequence[Branch]] = {}
-        self._shelved: list[Task] = []
+        self._shelved: list[Branch] = []
         self._changed = threading.Condition()
         self._idle = 0
 
@@ -45,21 +44,25 @@ class Run:
         return bool(self._waiting or self._working) and self.nodes < self.node_limit
 
     def open_tasks(self) -> list[Task]:
+        """The work that is left, and that may still hold a better model."""
         with self._changed:
             branches = [*self._waiting, *self._shelved]
             branches += [branch for held in self._working.values() for branch in held]
-        return [task for branch in branches for task in branch.tasks()]
+        tasks = (task for branch in branches for task in branch.tasks())
+        return [task for task in tasks if self.incumbents.alive(task.bounds)]
 
     def work(self, until: float) -> None:
         """Advance on this thread, at least once."""
         while self._waiting:
-            remaining, nodes = self.tree.advance(self._waiting[-1], self.incumbents)
+            remaining, nodes = self._waiting[-1].advance(self.tree, self.incumbents)
             self._waiting.pop()
             self._put_back(remaining, nodes)
-            if self.nodes >= self.node_limit or time.monotonic() >= until:
+            if self.nodes >= self.node_limit or clock() >= until:
                 return
 
     def work_on_threads(self, threads: int, until: float, watch: Callable[[], None]) -> None:
+        if not self.active or clock() >= until:
+            return
         if threads == 1 and threading.current_thread() is not threading.main_thread():
             self.work(until)  # Ctrl-C only reaches the main thread
             return
@@ -77,7 +80,7 @@ class Run:
         try:
             for thread in workers:
                 thread.start()
-            while time.monotonic() < until and not over.wait(_pause(until)):
+            while clock() < until and not over.wait(_pause(until)):
                 watch()
         finally:
             with self._changed:
@@ -107,7 +110,7 @@ class Run:
                     return
                 branch = self._waiting.pop()
                 self._working[me] = [branch]
-            remaining, nodes = self.tree.advance(branch, self.incumbents)
+            remaining, nodes = branch.advance(self.tree, self.incumbents)
             if self._idle and len(remaining) == 1:
                 remaining = remaining[0].split()
 
@@ -118,13 +121,13 @@ class Run:
         futures: list[Future[tuple[list[Task], list[Scored], int]]] = []
         self._waiting = [task for branch in self._waiting for task in branch.tasks()]
         try:
-            while self.active and time.monotonic() < until:
+            while self.active and clock() < until:
                 for free in range(min((jobs or _JOBS) - len(futures), len(self._waiting)), 0, -1):
                     batch = self._waiting[::-free]
                     futures.append(executor.submit(_job, self.tree, self.incumbents, batch))
                     self._working[futures[-1]] = batch
                     del self._waiting[::-free]
-                for future in _finished(futures, _pause(until)):
+                for future in wait(futures, _pause(until), FIRST_COMPLETED).done:
                     leftovers, models, nodes = future.result()
                     for model in models:
                         self.incumbents.offer(model)
@@ -139,14 +142,16 @@ class Run:
 
     def work_on_weakest(self, until: float) -> None:
         """Narrow the gap, which depth first leaves wide, by a step on each weakest task in turn."""
+        if not self.active:
+            return
         limits = self.incumbents.limits.copy()
 
-        def weakness(task: Any) -> float:
-            return -(task.bounds[limits > 0] / limits[limits > 0]).min(initial=math.inf)
+        def weakness(task: Branch) -> float:
+            return -(task.tasks()[0].bounds[limits > 0] / limits[limits > 0]).min(initial=math.inf)
 
         tasks = [task for branch in self._waiting for task in branch.tasks()]
         self._waiting = sorted(tasks, key=weakness)
-        while self.active and time.monotonic() < until:
+        while self.active and clock() < until:
             weakest = self._waiting[-1]
             step = Run(self.tree, self.incumbents, [weakest], node_limit=2)
             step.work(until)
@@ -161,23 +166,16 @@ class Run:
     def _put_back(self, branches: Sequence[Branch], nodes: int) -> None:
         self.nodes += nodes
         for branch in branches:
-            if isinstance(branch, Task) and branch.hopeless:
-                self._shelved.append(branch)
-            else:
-                self._waiting.append(branch)
+            (self._shelved if branch.hopeless else self._waiting).append(branch)
 
 
 def _job(
     tree: Tree, incumbents: Incumbents, tasks: list[Branch]
 ) -> tuple[list[Task], list[Scored], int]:
     run = Run(tree, incumbents, tasks[::-1])
-    run.work(time.monotonic() + _JOB)
+    run.work(clock() + _JOB)
     return run.open_tasks(), incumbents.models(), run.nodes
 
 
-def _finished(futures: list[Future], seconds: float) -> set[Future]:
-    return wait(futures, seconds, FIRST_COMPLETED).done
-
-
 def _pause(until: float) -> float:
-    return min(max(until - time.monotonic(), 0), _GLANCE)
+    return min(max(until - clock(), 0), _GLANCE)

@@ -2,7 +2,7 @@
 
 import bisect
 import threading
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,26 +15,26 @@ from varsel.search.outcome import Scored
 from varsel.search.ties import TIE
 from varsel.terms import Subset
 
-MOST_MODELS = 100_000
-
 CLOSED = -1.0
 """The limit of a size that no model may have."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class Entry:
     """Ordered by key. Of tied models the smaller wins, and then the first by name."""
 
     key: float
     model: Scored
     tie_rank: np.ndarray
+    span: Hashable
+    """Entries that share this are the same model, written with different terms."""
 
     def __lt__(self, other: "Entry") -> bool:
         if abs(self.key - other.key) > TIE * abs(self.key):
             return self.key < other.key
-        return self._tie_order() < other._tie_order()
+        return self.tie_order() < other.tie_order()
 
-    def _tie_order(self) -> tuple[int, list[int]]:
+    def tie_order(self) -> tuple[int, list[int]]:
         return len(self.model.subset), sorted(self.tie_rank[list(self.model.subset)].tolist())
 
 
@@ -60,19 +60,30 @@ class Incumbents:
         baseline = problem.baseline
         ranks = np.arange(len(problem.terms.spare) + baseline.intercept + 1)
         self.scale, self.shift = criterion.as_key(ranks, baseline)
-        """At each rank: models are ordered by the key scale × deviance + shift."""
+        """At each rank, the slope and the level of `key`."""
         self.limits = np.full(len(problem.terms) + 1 if by_size else len(ranks), CLOSED)
-        """At each size: a model with a higher deviance cannot join. Trees may lower them."""
-        usable = slice(rules.most + 1) if by_size else (self.scale < np.inf) & (ranks < problem.n)
-        self.limits[usable] = 2 * baseline.null_deviance
+        """At each size, a model with a higher deviance cannot join. Trees may lower them."""
+        usable = (self.scale < np.inf) & (baseline.residual_df(ranks) > 0)
+        self.limits[slice(rules.most + 1) if by_size else usable] = 2 * baseline.null_deviance
+        self.cutoff = np.inf
+        """No model that was turned away has a lower key. It is not kept by size."""
         self._slots: dict[int, list[Entry]] = {}
-        self._members: set[Subset] = set()
+        self._members: dict[Hashable, Entry] = {}
         self._lock = threading.Lock()
 
     @property
     def winner_takes_all(self) -> bool:
         """Whether any model with allowed terms shuts out every worse one."""
         return self.top == 1 and not self.rules.judge_fit
+
+    def key(self, deviance: Any, rank: Any) -> Any:
+        """What orders models as the criterion does."""
+        straightened = self.criterion.straightened(deviance, self.problem.baseline)
+        return self.scale[rank] * straightened + self.shift[rank]
+
+    def alive(self, bounds: np.ndarray) -> bool:
+        """Whether a model with these bounds on its deviance, at each size, may still join."""
+        return bool((bounds <= self.limits).any())
 
     def term_range(self, bounds: np.ndarray) -> tuple[int, int]:
         """The fewest and most terms that a model with these bounds may hold and still join."""
@@ -84,25 +95,35 @@ class Incumbents:
 
     def consider(self, subset: Subset) -> bool:
         """Fit a model and offer it. True if it is now among the incumbents."""
-        if subset not in self._members and self.rules.allow_terms(subset):
-            self.offer(Scored(subset, *self.problem.score(subset)))
-        return subset in self._members
+        if subset in self._members:
+            return True
+        return self.rules.allow_terms(subset) and self.offer(
+            Scored(subset, *self.problem.score(subset))
+        )
 
-    def offer(self, model: Scored) -> None:
-        """Keep a fitted model if it is good enough, and allowed."""
-        size = len(model.subset) if self.by_size else model.rank
+    def confirm(self, models: Iterable[Scored]) -> None:
+        """Refit and offer those of these roughly scored models that may join."""
+        for model in models:
+            if model.deviance * (1 - 1e-6) <= self.limits[self._size(model)]:
+                self.consider(model.subset)
+
+    def offer(self, model: Scored) -> bool:
+        """Keep a fitted model if it is good enough, and allowed. True if it is kept."""
         if (
-            not model.deviance <= self.limits[size]
-            or model.rank >= self.problem.n
-            or model.subset in self._members
+            not model.deviance <= self.limits[self._size(model)]
+            or self.problem.baseline.residual_df(model.rank) <= 0
             or not self.rules.allow_terms(model.subset)
             or (self.rules.judge_fit and not self.rules.allow_fit(self.problem, model.subset))
         ):
-            return
-        entry = self._entry(model, model.deviance if self.by_size else None)
+            return False
+        span: Hashable = model.subset
+        if self.top > 1 and not self.problem.triangle.independent:
+            columns = self.problem.terms.columns(model.subset)
+            span = self._size(model), self.problem.triangle.span(columns)
+        key = model.deviance if self.by_size else float(self.key(model.deviance, model.rank))
         with self._lock:
-            if model.subset not in self._members:
-                self._insert(entry, size)
+            self._insert(Entry(key, model, self.problem.terms.tie_rank, span))
+            return span in self._members and self._members[span].model.subset == model.subset
 
     def models(self) -> list[Scored]:
         """In order of size if `by_size`, and then from the best down."""
@@ -116,7 +137,8 @@ class Incumbents:
 
     def best(self) -> Scored | None:
         """The leader with the best criterion."""
-        entries = [self._entry(model) for model in self.leaders()]
+        tie_rank = self.problem.terms.tie_rank
+        entries = [Entry(float(self.key(*m[1:])), m, tie_rank, None) for m in self.leaders()]
         return min(entries).model if entries else None
 
     def lower_bounds(self, open_bounds: Iterable[np.ndarray]) -> np.ndarray:
@@ -126,25 +148,31 @@ class Incumbents:
             np.minimum(least, bounds, out=least)
         return np.where(least <= self.limits, least, np.inf)
 
-    def _entry(self, model: Scored, key: float | None = None) -> Entry:
-        if key is None:
-            key = float(self.scale[model.rank] * model.deviance + self.shift[model.rank])
-        return Entry(key, model, self.problem.terms.tie_rank)
+    def _size(self, model: Scored) -> int:
+        return len(model.subset) if self.by_size else model.rank
 
-    def _insert(self, entry: Entry, size: int) -> None:
+    def _insert(self, entry: Entry) -> None:
+        size = self._size(entry.model)
         slot = self._slots.setdefault(size if self.by_size else 0, [])
+        if twin := self._members.get(entry.span):
+            if twin.tie_order() <= entry.tie_order():
+                return
+            slot.remove(twin)
         bisect.insort(slot, entry)
-        self._members.add(entry.model.subset)
+        self._members[entry.span] = entry
         cutoff = np.inf if self.within is None else self._furthest(slot[0].key)
         while len(slot) > self.top or slot[-1].key > cutoff:
-            self._members.remove(slot.pop().model.subset)
+            del self._members[slot.pop().span]
         if len(slot) == self.top:
             cutoff = min(cutoff, slot[-1].key)
         if self.by_size:
             self.limits[size] = min(self.limits[size], cutoff * (1 + 2 * TIE))
-        elif cutoff < np.inf:
-            allowed = (cutoff + 2 * TIE * abs(cutoff) - self.shift) / self.scale
-            np.minimum(self.limits, np.maximum(allowed, CLOSED), out=self.limits)
+        elif cutoff < self.cutoff:
+            self.cutoff = cutoff
+            with np.errstate(all="ignore"):  # A huge penalty can round the scale to zero.
+                allowed = (cutoff + 2 * TIE * abs(cutoff) - self.shift) / self.scale
+            allowed = self.criterion.deviance_limit(allowed, self.problem.baseline)
+            np.fmin(self.limits, np.maximum(allowed, CLOSED), out=self.limits)
 
     def _furthest(self, best_key: float) -> float:
         criterion, baseline = self.criterion, self.problem.baseline
@@ -154,7 +182,7 @@ class Incumbents:
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
             slots = {size: list(slot) for size, slot in self._slots.items()}
-            return {**vars(self), "_slots": slots, "_members": set(self._members), "_lock": None}
+            return {**vars(self), "_slots": slots, "_members": dict(self._members), "_lock": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _lock=threading.Lock(), limits=state["limits"].copy())

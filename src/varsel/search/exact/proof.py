@@ -1,41 +1,29 @@
 """What an exact search has shown, whether or not it ran to the end."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from varsel.errors import InputError
+from varsel.options.exact import MOST_MODELS
 from varsel.search.exact.driver import Run
-from varsel.search.exact.incumbents import MOST_MODELS, Incumbents
-from varsel.search.outcome import Outcome, Scored
+from varsel.search.exact.incumbents import Incumbents
+from varsel.search.outcome import Certificate, Outcome, Scored
+from varsel.search.ties import TIE
 
 
-@dataclass(frozen=True, kw_only=True)
-class Proof(Outcome):
-    bound: float
-    """No allowed model has a better criterion than this."""
-    gap: float
-    """From the chosen model's criterion to the bound; 0 once nothing can beat it."""
-    stopped: str | None
-    """Why it is not proved: "time limit", "interrupt", "node limit", "too many models" or
-    "unreliable fit"."""
-    nodes: int
-    bounds: Mapping[int, float] = field(default_factory=dict)
-    """By size: a lower bound on the deviance, which is the best model's where that is proved."""
-
-
-def conclude(run: Run, interrupted: bool) -> Proof:
-    incumbents, problem = run.incumbents, run.incumbents.problem
-    tasks = [task for task in run.open_tasks() if (task.bounds <= incumbents.limits).any()]
+def conclude(run: Run, nearby: Callable[[Scored, bool], Outcome]) -> Outcome:
+    """`nearby` looks at the sizes around a choice, given whether that is proved."""
+    incumbents, tasks = run.incumbents, run.open_tasks()
+    problem, criterion, by_size = incumbents.problem, incumbents.criterion, incumbents.by_size
     stopped = None
     if tasks:
-        reasons = [task.hopeless for task in tasks if task.hopeless]
         stopped = "node limit" if run.nodes >= run.node_limit else "time limit"
-        stopped = (
-            "interrupt" if interrupted else reasons[0] if len(reasons) == len(tasks) else stopped
-        )
+        stopped = tasks[0].hopeless if all(task.hopeless for task in tasks) else stopped
+        stopped = "interrupt" if run.interrupted else stopped
+    if tasks or not incumbents.leaders():
         incumbents.consider(problem.terms.with_parents(problem.forced))
     best, models = incumbents.best(), incumbents.models()
     if best is None:
@@ -44,25 +32,30 @@ def conclude(run: Run, interrupted: bool) -> Proof:
         stopped = "unreliable fit"
 
     unseen = incumbents.lower_bounds(task.bounds for task in tasks)
-    loss, least = _losses(incumbents, best, unseen)
-    bounds = {}
-    if incumbents.by_size:
-        for model in incumbents.leaders():
-            unseen[len(model.subset)] = min(unseen[len(model.subset)], model.deviance)
-        bounds = {size: bound for size, bound in enumerate(unseen.tolist()) if bound < math.inf}
-    return Proof(
+    loss, least = _loss(incumbents, best), _least_loss(incumbents, unseen)
+    floor, figures = least, {}
+    if incumbents.cutoff < np.inf:
+        floor = min(least, float(criterion.loss_of_key(incumbents.cutoff, problem.baseline)))
+    if by_size:
+        figures["proved"] = np.array([unseen[len(m.subset)] >= m.deviance for m in models])
+        turned_away = np.where(incumbents.limits > 0, incumbents.limits * (1 - 4 * TIE), np.inf)
+        floor = _least_loss(incumbents, np.minimum(unseen, turned_away))
+    return Outcome(
         chosen=best.subset,
         models=models,
-        criterion=incumbents.criterion,
-        method="best subset of each size" if incumbents.by_size else "best subset",
+        criterion=criterion,
+        method="best subset of each size" if by_size else "best subset",
         evaluated=run.nodes,
-        optimal=stopped is None,
         notes=_notes(incumbents, len(models)),
-        bound=incumbents.criterion.sign * least,
-        gap=loss - least if least < loss else 0.0,
-        stopped=stopped,
-        nodes=run.nodes,
-        bounds=bounds,
+        figures=figures,
+        certificate=Certificate(
+            bound=criterion.sign * min(loss, least),
+            gap=loss - least if least < loss else 0.0,
+            stopped=stopped,
+            floor=floor,
+            by_size=by_size,
+            nearby=None if by_size else partial(nearby, best, stopped is None),
+        ),
     )
 
 
@@ -70,7 +63,8 @@ def standing(run: Run) -> str:
     """The incumbent, the bound and the gap, for a progress bar."""
     incumbents, sign = run.incumbents, run.incumbents.criterion.sign
     unseen = incumbents.lower_bounds(task.bounds for task in run.open_tasks())
-    loss, least = _losses(incumbents, incumbents.best(), unseen)
+    loss = _loss(incumbents, incumbents.best())
+    least = min(loss, _least_loss(incumbents, unseen))
     sizes = f"  {np.count_nonzero(unseen < np.inf)} sizes open" if incumbents.by_size else ""
     return (
         f"{incumbents.criterion.label} {sign * loss:.6g}  bound {sign * least:.6g}  "
@@ -78,16 +72,20 @@ def standing(run: Run) -> str:
     )
 
 
-def _losses(incumbents: Incumbents, best: Scored | None, unseen: np.ndarray) -> tuple[float, float]:
-    """The best model's loss, and the least that any model could have."""
-    criterion, baseline = incumbents.criterion, incumbents.problem.baseline
-    loss = math.inf if best is None else float(criterion.loss(best.deviance, best.rank, baseline))
-    sizes = np.flatnonzero(unseen < np.inf)
+def _loss(incumbents: Incumbents, model: Scored | None) -> float:
+    baseline = incumbents.problem.baseline
+    return math.inf if model is None else float(incumbents.criterion.loss(*model[1:], baseline))
+
+
+def _least_loss(incumbents: Incumbents, deviances: np.ndarray) -> float:
+    """The best that a model could do, given a bound on its deviance at each size."""
+    baseline, sizes = incumbents.problem.baseline, np.flatnonzero(deviances < np.inf)
     if not len(sizes):
-        return loss, loss
+        return math.inf
     ranks = sizes + (incumbents.by_size and baseline.intercept)
-    with np.errstate(divide="ignore"):  # a task that was never started has the bound 0
-        return loss, min(loss, float(criterion.loss(unseen[sizes], ranks, baseline).min()))
+    with np.errstate(all="ignore"):  # A task that was never started has the bound 0.
+        losses = incumbents.criterion.loss(np.maximum(deviances[sizes], 1e-300), ranks, baseline)
+    return float(losses.min())
 
 
 def _notes(incumbents: Incumbents, kept: int) -> tuple[str, ...]:

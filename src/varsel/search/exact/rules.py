@@ -12,10 +12,13 @@ import numpy as np
 from varsel.compiled import kernel, step
 from varsel.compiled.lanes import view
 from varsel.errors import InputError
-from varsel.model import collinearity, distributions
+from varsel.model import collinearity
 from varsel.model.problem import Problem
-from varsel.search.exact.tree import FREE, IN, OUT
+from varsel.options.exact import ExactOptions
 from varsel.terms import Subset, Terms
+
+OUT, FREE, IN = -1, 0, 1
+"""The states of a term."""
 
 _SIGNS = {1: 1, "+": 1, "positive": 1, -1: -1, "-": -1, "negative": -1}
 
@@ -36,19 +39,11 @@ class Rules:
     """Whether, in any allowed model, a term that no other term needs may be left out."""
 
     @classmethod
-    def of(
-        cls,
-        terms: Terms,
-        fewest: int,
-        most: int,
-        exclusive: Iterable[Sequence[str]],
-        requires: Mapping[str, str | Sequence[str]],
-        signs: Mapping[str, int | str],
-        max_vif: float | None,
-        max_p: float | None,
-    ) -> Self:
+    def of(cls, terms: Terms, options: ExactOptions, most: int) -> Self:
+        fewest, max_vif, max_p = options.min_size, options.max_vif, options.max_p
+        requires, signs = options.requires or {}, options.signs or {}
         needs = [(terms.index(a), b) for a, names in requires.items() for b in terms.subset(names)]
-        clashes = [pair for names in _groups(exclusive) for pair in _pairs(terms, names)]
+        clashes = [pair for names in _groups(options.exclusive) for pair in _pairs(terms, names)]
         free_of_fit = not signs and max_vif is None and max_p is None
         plain = free_of_fit and not (needs or clashes or fewest)
         needs += [(term, parent) for term, parents in terms.parents.items() for parent in parents]
@@ -81,26 +76,21 @@ class Rules:
 
     def allow_fit(self, problem: Problem, subset: Subset) -> bool:
         """A redundant term fails: it has no sign and no p-value, and its VIF is infinite."""
-        estimate = problem.estimate(subset)
-        owner = problem.terms.owner[estimate.columns]
-        slopes, root = estimate.slopes, estimate.centred_root[int(estimate.intercept) :]
+        estimate, terms = problem.estimate(subset), problem.terms
+        owner = terms.owner[estimate.owners[estimate.intercepts :]]
         redundant = sorted(set(subset).difference(owner.tolist()))
-        if (self.signs[owner] * slopes < 0).any() or self.signs[redundant].any():
+        if (self.signs[owner] * estimate.slopes < 0).any() or self.signs[redundant].any():
             return False
         if self.max_vif is not None:
-            needed = np.count_nonzero(~problem.terms.spare[problem.terms.columns(subset)])
-            inflation = collinearity.inflation(root, owner, len(self.signs))[list(subset)]
-            if len(slopes) < needed or not (inflation <= self.max_vif).all():
+            needed = np.count_nonzero(~terms.spare[terms.columns(subset)])
+            root = estimate.information_root[estimate.intercepts :]
+            inflation = collinearity.inflation(root, owner, len(terms))[list(subset)]
+            if len(estimate.columns) < needed or not (inflation <= self.max_vif).all():
                 return False
         if self.max_p is None:
             return True
-        residual_df = problem.n - estimate.rank if problem.family.has_dispersion else None
-        return all(
-            _wald_p(slopes[owner == term], root[owner == term], estimate.dispersion, residual_df)
-            <= self.max_p
-            for term in subset
-            if term not in problem.forced
-        )
+        tests = (estimate.wald(terms.columns([t])) for t in subset if t not in problem.forced)
+        return all(test is not None and test.p <= self.max_p for test in tests)
 
 
 @step
@@ -123,20 +113,6 @@ def follow_implications(state: Any, implications: np.ndarray) -> int:
 @kernel
 def _follow(state: np.ndarray, implications: np.ndarray) -> int:
     return follow_implications(view(state), implications)
-
-
-def _wald_p(
-    slopes: np.ndarray, root: np.ndarray, dispersion: float, residual_df: int | None
-) -> float:
-    """For a Gaussian response this is the partial F test of the whole term."""
-    df = len(slopes)
-    if not df:
-        return np.nan
-    with np.errstate(divide="ignore", invalid="ignore"):
-        statistic = np.square(np.linalg.lstsq(root, slopes)[0]).sum() / dispersion
-    if residual_df is None:
-        return distributions.chi_squared_test(statistic, df).p
-    return distributions.f_test(statistic / df, df, residual_df).p
 
 
 def _groups(exclusive: Iterable[Sequence[str]]) -> list[Sequence[str]]:

@@ -2,21 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from itertools import pairwise
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 
 from varsel.compiled.lanes import padded
-from varsel.model.linear import LinearProblem
 from varsel.search.exact.gaussian import node
 from varsel.search.exact.gaussian.descend import descend
 from varsel.search.exact.gaussian.leaves import CAPACITY, SETTINGS
 from varsel.search.exact.gaussian.root import Root, fill_drops, fill_products
 from varsel.search.exact.gaussian.screen import Screen
 from varsel.search.exact.incumbents import Incumbents
-from varsel.search.exact.tree import FREE, IN, Task
+from varsel.search.exact.rules import FREE, IN
+from varsel.search.exact.tree import Branch, Task, Tree
 
 _MEMORY = 32 * 2**20  # bytes for one stack; a descent that outgrows it starts again from new roots
 _BUDGET = 1_500_000  # matrix entries to visit between pauses: a millisecond or two
@@ -26,7 +25,7 @@ RESUMED = "resumed"
 
 
 @dataclass(eq=False)
-class Descent:
+class Descent(Branch):
     """The stack of a depth-first search below one root."""
 
     origin: Task
@@ -55,24 +54,17 @@ class Descent:
         finds = np.empty((CAPACITY, len(terms) + 2))
         return cls(origin, terms, sizes, implications, settings, heads, stack, scratch, finds)
 
-    def advance(self, incumbents: Incumbents) -> tuple[Sequence[Self | Task], int]:
+    def advance(self, tree: Tree, incumbents: Incumbents) -> tuple[Sequence[Branch], int]:
         settings = self.settings[0]
         settings["found"] = settings["nodes"] = 0
-        self.run(
-            incumbents.limits[self.sizes],
-            incumbents.scale[self.sizes],
-            incumbents.shift[self.sizes],
-            _BUDGET,
-        )
+        stack, sizes = self.stack.reshape(-1, self.stack.shape[-1]), self.sizes
+        memory = self.settings, self.heads, stack, self.scratch
+        goal = incumbents.limits[sizes], incumbents.scale[sizes], incumbents.shift[sizes]
+        descend(*memory, *goal, self.implications, self.finds, _BUDGET)
         if settings["found"]:
             self._confirm(self.finds[: settings["found"]], incumbents)
         remaining = self.tasks() if settings["stuck"] else [self] * int(settings["level"] >= 0)
         return remaining, int(settings["nodes"])
-
-    def run(self, limits: np.ndarray, scale: np.ndarray, shift: np.ndarray, budget: int) -> None:
-        stack = self.stack.reshape(-1, self.stack.shape[-1])
-        memory = self.settings, self.heads, stack, self.scratch
-        descend(*memory, limits, scale, shift, self.implications, self.finds, budget)
 
     def split(self) -> Sequence[Self]:
         """Deal the waiting nodes out in turn."""
@@ -113,8 +105,8 @@ class Descent:
         sizes, least = finds[:, -2].astype(np.intp) + self.sizes.start, finds[:, -1]
         hopeful = np.flatnonzero(least <= incumbents.limits[sizes])
         if incumbents.rules.judge_fit and len(hopeful):
-            problem = cast(LinearProblem, incumbents.problem)
-            self.screen = self.screen or Screen.of(problem, incumbents.rules, self.origin.state)
+            problem, rules = incumbents.problem, incumbents.rules
+            self.screen = self.screen or Screen.of(problem, rules, self.origin.state)
             hopeful = hopeful[self.screen.passes(finds[hopeful])]
         hopeful = hopeful[np.argsort(least[hopeful] - incumbents.limits[sizes[hopeful]])]
         held = np.tile(self.origin.state == IN, (len(hopeful), 1))
@@ -122,14 +114,6 @@ class Descent:
         for terms, size, rss in zip(held, sizes[hopeful], least[hopeful], strict=True):
             if rss <= incumbents.limits[size]:
                 incumbents.consider(tuple(terms.nonzero()[0].tolist()))
-
-
-@cache
-def load_kernel() -> None:
-    """Compile or load the kernel now, so that it does not eat into a time limit."""
-    none = np.zeros(0)
-    empty = Descent.allocate(Task(none, none), none, slice(0), np.zeros((0, 4), np.int64), 1)
-    empty.run(none, none, none, 0)
 
 
 def launch(
@@ -184,7 +168,7 @@ def launch(
         two_sided=two_sided,
         # A model with no residual degrees of freedom would not stand.
         eager=incumbents.winner_takes_all
-        and root.rank + min(width, most * widest) < incumbents.problem.n,
+        and incumbents.problem.baseline.residual_df(root.rank + min(width, most * widest)) > 0,
         margin=margin,
         floor=root.floor,
     )
@@ -219,7 +203,7 @@ def _size_binds(drops: np.ndarray, root: Root, incumbents: Incumbents, room: int
 def _implications(incumbents: Incumbents, terms: np.ndarray, idle: np.ndarray) -> np.ndarray:
     """The rules among these terms, by their positions."""
     rules = incumbents.rules.implications
-    if len(idle) > 1 and incumbents.top == 1 and incumbents.rules.only_marginality:
+    if len(idle) > 1 and incumbents.rules.only_marginality:
         # Such terms are interchangeable, and ties take them in order of name.
         idle = np.setdiff1d(idle, rules[:, ::2])
         idle = idle[np.argsort(incumbents.problem.terms.tie_rank[idle])]

@@ -11,8 +11,7 @@ import numpy as np
 from varsel.compiled import step
 from varsel.compiled.lanes import anywhere, blocks, columns, view
 from varsel.search.exact.gaussian.node import Node, Pointer, pivot
-from varsel.search.exact.rules import follow_implications
-from varsel.search.exact.tree import FREE, IN, OUT
+from varsel.search.exact.rules import FREE, IN, OUT, follow_implications
 from varsel.search.ties import TIE
 
 SETTINGS = np.dtype(
@@ -79,7 +78,7 @@ def offer(
     """
     head, settings = node.head, goal.settings
     if settings.by_size:
-        size = head.terms + head.free_terms * (rest == IN) - rest * ((a >= 0) + (b >= 0))
+        size = head.terms + head.free_terms * (rest == IN) - rest * (int(a >= 0) + int(b >= 0))
     else:
         size = head.columns + head.width * (rest == IN) - rest * moved
     error = settings.margin if settings.two_sided else settings.margin / (head.volume * volume)

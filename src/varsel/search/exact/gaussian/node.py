@@ -19,7 +19,7 @@ import numpy as np
 
 from varsel.compiled import inlined, step
 from varsel.compiled.lanes import blocks, view
-from varsel.search.exact.tree import FREE, IN, OUT
+from varsel.search.exact.rules import FREE, IN, OUT
 
 Pointer = Any
 

@@ -17,8 +17,8 @@ from varsel.linalg import RANK_TOLERANCE
 from varsel.linalg.dense import inverse, norms, qr_upper
 from varsel.linalg.rank import clear_of_noise
 from varsel.linalg.solve import least_squares
-from varsel.model.linear import LinearProblem
-from varsel.search.exact.tree import FREE, IN
+from varsel.model.problem import Problem
+from varsel.search.exact.rules import FREE, IN
 
 _EPSILON = float(np.finfo(float).eps)
 
@@ -43,7 +43,7 @@ class Root:
     """The RSS of a perfect fit."""
 
     @classmethod
-    def of(cls, problem: LinearProblem, state: np.ndarray) -> Self:
+    def of(cls, problem: Problem, state: np.ndarray) -> Self:
         triangle, owner = problem.triangle, problem.terms.owner
         fixed, free = (np.flatnonzero(state[owner] == wanted) for wanted in (IN, FREE))
         condition = 1.0
@@ -96,7 +96,7 @@ class Root:
 
 
 def _bases(
-    upper: np.ndarray, owner: np.ndarray, problem: LinearProblem
+    upper: np.ndarray, owner: np.ndarray, problem: Problem
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Give each term an orthonormal basis of what it adds to its free parents.
 

@@ -9,12 +9,11 @@ import numpy as np
 
 from varsel.compiled import kernel
 from varsel.compiled.lanes import padded, view
-from varsel.model.distributions import critical_value
-from varsel.model.linear import LinearProblem
+from varsel.distributions import critical_value
+from varsel.model.problem import Problem
 from varsel.search.exact.gaussian.node import sweep
 from varsel.search.exact.gaussian.root import fill_products
-from varsel.search.exact.rules import Rules
-from varsel.search.exact.tree import FREE, IN, OUT
+from varsel.search.exact.rules import FREE, IN, OUT, Rules
 
 _DOUBT = 1e-4
 _MOST_INFLATION = 1e7  # beyond it, rounding could reach _DOUBT
@@ -33,7 +32,7 @@ class Screen(NamedTuple):
     """For each number of columns: the share of the RSS that a significant column saves."""
 
     @classmethod
-    def of(cls, problem: LinearProblem, rules: Rules, state: np.ndarray) -> Self:
+    def of(cls, problem: Problem, rules: Rules, state: np.ndarray) -> Self:
         terms, triangle = problem.terms, problem.triangle
         columns = np.flatnonzero(state[terms.owner] != OUT)
         owner, lengths = terms.owner[columns], np.maximum(triangle.norms, 1e-300)
@@ -43,10 +42,9 @@ class Screen(NamedTuple):
         fill_products(products, scaled, triangle.matrix[:, -1] / lengths[-1])
         single = np.diff(terms.starts)[owner] == 1
         least_gain = np.zeros(len(columns) + 1)
-        if rules.max_p is not None and 0 < 1 - rules.max_p < 1:
-            residual_dfs = np.maximum(
-                problem.n - triangle.intercept - np.arange(len(least_gain)), 1
-            )
+        if rules.max_p is not None and 0 < 1 - rules.max_p < 1 and problem.baseline.gaussian:
+            ranks = triangle.intercept + np.arange(len(least_gain))
+            residual_dfs = np.maximum(problem.baseline.residual_df(ranks), 1)
             least_gain[:] = [critical_value(1 - rules.max_p, df) ** 2 / df for df in residual_dfs]
         return cls(
             products,

@@ -9,12 +9,12 @@ import numpy as np
 
 from varsel.linalg import RANK_TOLERANCE
 from varsel.linalg.dense import norms
-from varsel.model.linear import LinearProblem
-from varsel.search.exact.gaussian.descent import Descent, launch, load_kernel
+from varsel.model.problem import Problem
+from varsel.search.exact.gaussian.descent import launch
 from varsel.search.exact.gaussian.root import Root
 from varsel.search.exact.incumbents import Incumbents
-from varsel.search.exact.rules import Rules
-from varsel.search.exact.tree import FREE, IN, OUT, Branch, Task
+from varsel.search.exact.rules import FREE, IN, OUT, Rules
+from varsel.search.exact.tree import TOO_MANY, Branch, Task
 from varsel.terms import Subset
 
 MOST_COLUMNS = 1_000
@@ -23,7 +23,7 @@ MOST_COLUMNS = 1_000
 _MOST_ENUMERATED = 1e13  # models; hours of work with no bound to help
 _FEW = 1e5  # models that are quicker to enumerate than to branch on up here
 _MOST_PARTS = 500
-_TOO_MANY = "too many models"
+_MOST_WIDE = 60  # factors to branch on up here, before the rest fit in a descent
 
 _MEMBERS = 20  # of a model's terms, the weakest that may leave
 _NEWCOMERS = 20
@@ -31,19 +31,12 @@ _NEWCOMERS = 20
 
 @dataclass(frozen=True, eq=False)
 class GaussianTree:
-    problem: LinearProblem
+    problem: Problem
     rules: Rules
 
-    def __post_init__(self) -> None:
-        load_kernel()
-
-    def advance(
-        self, branch: Descent | Task, incumbents: Incumbents
-    ) -> tuple[Sequence[Branch], int]:
-        if isinstance(branch, Descent):
-            return branch.advance(incumbents)
+    def advance(self, branch: Task, incumbents: Incumbents) -> tuple[Sequence[Branch], int]:
         state = self.rules.follow(branch.state)
-        if state is None or not (branch.bounds <= incumbents.limits).any():
+        if state is None or not incumbents.alive(branch.bounds):
             return [], 1
         bounds = np.maximum(branch.bounds, self.problem.triangle.residual_floor)
         return self._expand(replace(branch, state=state, bounds=bounds), incumbents), 1
@@ -58,7 +51,10 @@ class GaussianTree:
         if room <= 0:
             incumbents.consider(tuple(fixed.tolist()))
             return []
-        if np.count_nonzero(state[problem.terms.owner] == FREE) > MOST_COLUMNS:
+        widths = np.diff(problem.terms.starts)[free]
+        if widths.sum() > MOST_COLUMNS:
+            if widths.max() > 1 and np.sort(widths)[:-_MOST_WIDE].sum() <= MOST_COLUMNS:
+                return self._on_factor(task, free[widths.argmax()], incumbents)
             return _each_size(task, incumbents) or self._in_parts(task, free, room)
 
         root = Root.of(problem, state)
@@ -69,7 +65,7 @@ class GaussianTree:
         bounds = np.maximum(task.bounds, rss_all - root.triangle_error(inflation))
         bounds[: len(fixed) if incumbents.by_size else root.rank] = np.inf
         task = replace(task, bounds=bounds)
-        if not (bounds <= incumbents.limits).any():
+        if not incumbents.alive(bounds):
             return []
 
         widths = np.bincount(root.owner, minlength=len(state))[free]
@@ -78,18 +74,20 @@ class GaussianTree:
 
         # An error well below the residual variance costs no pruning.
         error = root.gram_error(len(root.owner), inflation)
-        if root.independent and error <= max(0.1 / problem.n, 1e-6) * max(rss_all, root.floor):
+        baseline = problem.baseline
+        unit = max(1 / problem.n, 1e-5) * max(rss_all, root.floor)
+        if root.independent and error <= 0.1 * (unit if baseline.gaussian else baseline.dispersion):
             return [launch(task, root, incumbents, error + root.triangle_error(inflation), True)]
 
         # Where the free terms can fit every row there is no bound, and only enumeration is left.
-        saturated = rss_all <= root.floor and root.rank + len(root.owner) >= problem.n
+        saturated = rss_all <= root.floor and baseline.residual_df(root.rank + len(root.owner)) <= 0
         models = math.comb(len(free), min(room, len(free) // 2))
         if not saturated and (models > _FEW or room > 3):
-            return _branch(task, _culprit(root, rss_all))
+            return task.branched(_culprit(root, rss_all))
         if sizes := _each_size(task, incumbents):
             return sizes
         if models > _MOST_ENUMERATED:
-            return [replace(task, hopeless=_TOO_MANY)]
+            return [replace(task, hopeless=TOO_MANY)]
         columns = min(room * int(widths.max()), len(root.owner))
         return [
             launch(
@@ -101,6 +99,19 @@ class GaussianTree:
             )
         ]
 
+    def _on_factor(self, task: Task, term: int, incumbents: Incumbents) -> Sequence[Task]:
+        """Branch on a wide term. The models without it go first, as they may rule out the rest."""
+        problem, triangle = self.problem, self.problem.triangle
+        bounds = task.bounds
+        if not triangle.wide:
+            rss = float(triangle.matrix[-1, -1]) ** 2 * (1 - 1e-9) - triangle.residual_floor
+            bounds = np.maximum(bounds, rss)
+        without, held = replace(task, bounds=bounds).branched(term)
+        if triangle.independent and not incumbents.by_size:
+            rank = np.count_nonzero(held.state[problem.terms.owner] == IN) + triangle.intercept
+            held = replace(held, bounds=np.where(np.arange(len(bounds)) < rank, np.inf, bounds))
+        return [held, without]
+
     def _rss_all(self, state: np.ndarray) -> float:
         triangle = self.problem.triangle
         return triangle.solve(np.flatnonzero(state[self.problem.terms.owner] != OUT)).rss
@@ -109,9 +120,9 @@ class GaussianTree:
         """Settle free terms that can add nothing. Unless a rule wants them, they only lose ties."""
         needed = self.rules.implications[self.rules.implications[:, 3] == IN]
         unwanted = np.setdiff1d(idle, needed[task.state[needed[:, 0]] == FREE, 2])
-        if not (incumbents.top == 1 and self.rules.only_marginality and len(unwanted)):
-            return _branch(task, idle[0])
-        return [_moved(task, unwanted, OUT)]
+        if not (self.rules.only_marginality and len(unwanted)):
+            return task.branched(idle[0])
+        return [task.moved(unwanted, OUT)]
 
     def _in_parts(self, task: Task, free: np.ndarray, room: int) -> Sequence[Task]:
         """With too many columns for one descent, cover small models with few parts at a time."""
@@ -119,18 +130,8 @@ class GaussianTree:
         part = np.cumsum(widths) // max(MOST_COLUMNS // max(room, 2) - widths.max(), 1)
         parts = np.unique(part)
         if widths.max() * room > MOST_COLUMNS // 2 or math.comb(len(parts), room) > _MOST_PARTS:
-            return [replace(task, hopeless=_TOO_MANY)]
-        return [_moved(task, free[~np.isin(part, kept)], OUT) for kept in combinations(parts, room)]
-
-
-def _moved(task: Task, terms: np.ndarray | int, state: int) -> Task:
-    states = task.state.copy()
-    states[terms] = state
-    return replace(task, state=states)
-
-
-def _branch(task: Task, term: int) -> list[Task]:
-    return [_moved(task, term, OUT), _moved(task, term, IN)]
+            return [replace(task, hopeless=TOO_MANY)]
+        return [task.moved(free[~np.isin(part, kept)], OUT) for kept in combinations(parts, room)]
 
 
 def _each_size(task: Task, incumbents: Incumbents) -> list[Task]:
@@ -174,7 +175,7 @@ def _settle_ties(task: Task, incumbents: Incumbents) -> bool:
     return True
 
 
-def neighbourhoods(problem: LinearProblem, incumbents: Incumbents) -> Iterator[Task]:
+def neighbourhoods(problem: Problem, incumbents: Incumbents) -> Iterator[Task]:
     """One around each leading model, until every leader has had its turn."""
     seen: set[Subset] = set()
     start = problem.terms.with_parents(problem.forced)
@@ -190,7 +191,7 @@ def neighbourhoods(problem: LinearProblem, incumbents: Incumbents) -> Iterator[T
         yield Task(_around(problem, subset), bounds)
 
 
-def _around(problem: LinearProblem, subset: Subset) -> np.ndarray:
+def _around(problem: Problem, subset: Subset) -> np.ndarray:
     terms, triangle = problem.terms, problem.triangle
     x, y = triangle.matrix[:, :-1], triangle.matrix[:, -1]
     columns = terms.columns(subset)

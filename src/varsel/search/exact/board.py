@@ -1,3 +1,0 @@
-from varsel.search.exact.incumbents import Incumbents
-
-Board = Incumbents
