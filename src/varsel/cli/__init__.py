@@ -1,40 +1,18 @@
-"""The `varsel` command."""
+"""The `varsel` command. Its options are those of the records in `varsel.options`."""
 
+import argparse
 import atexit
 import gc
 import os
 import sys
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from typing import NoReturn
 
-from varsel.errors import InputError
-
-if TYPE_CHECKING:
-    from cyclopts import App
-
-# Each command is a function of the same name, in a module that is imported only to run it.
-_COMMANDS = {
-    "Choose a model": {
-        "searches:best": "The best subset, with a proof.",
-        "searches:forward": "Add one term at a time.",
-        "searches:backward": "Drop one term at a time.",
-        "searches:stepwise": "Add and drop terms in turn.",
-        "searches:lasso": "Follow the lasso path, and refit its choice.",
-        "models:compare": "Run the searches side by side.",
-    },
-    "Judge the choice": {
-        "trust:stability": "Repeat the selection on resampled rows.",
-        "trust:validate": "Cross-validate the whole procedure.",
-        "trust:average": "Average over the best models.",
-        "trust:infer": "Intervals that allow for the selection.",
-        "report:report": "Write all of it as one HTML page.",
-    },
-    "Use a model": {
-        "models:criteria": "Fit given terms, with every criterion.",
-        "models:predict": "Predict new rows from a saved model.",
-        "models:example": "Write example data to try things on.",
-    },
-}
+import varsel
+from varsel.cli.commands import COMMANDS, Command
+from varsel.cli.terminal import as_typed, complain, write
+from varsel.errors import InputError, unknown
+from varsel.options import Given, Option, among, declared
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -45,24 +23,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
         gc.set_threshold(1_000_000)
         atexit.register(gc.freeze)
     try:
-        return _run(arguments)
-    except KeyboardInterrupt:  # also while the imports are still going on
-        return 130
-
-
-def _run(arguments: Sequence[str]) -> int:
-    from cyclopts import CycloptsError
-
-    from varsel.cli.terminal import complain
-
-    try:
-        application()(arguments)
+        _run(*arguments)
         sys.stdout.flush()
+    except KeyboardInterrupt:
+        return 130
     except BrokenPipeError:
         # The reader has left, as `head` does. Python must not flush to it again on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except (InputError, CycloptsError, OSError) as error:
+    except (InputError, OSError) as error:
         complain(str(error))
         return 2
     except MemoryError:
@@ -71,23 +40,102 @@ def _run(arguments: Sequence[str]) -> int:
     return 0
 
 
-def application() -> "App":
-    from cyclopts import App, Group, Parameter
+def _run(name: str = "--help", *words: str) -> None:
+    commands = {name: each for group in COMMANDS.values() for name, each in group.items()}
+    if name in ("-h", "--help"):
+        write("\n".join(_overview()))
+    elif "--version" in (name, *words):
+        write(f"{varsel.__version__}\n")
+    elif name not in commands:
+        raise unknown("command", name, commands)
+    elif {"-h", "--help"}.intersection(words):
+        write(Parser(name, commands[name]).format_help())
+    else:
+        commands[name].run(name, Parser(name, commands[name]).given(words))
 
-    app = App(
-        name="varsel",
-        help="Which explanatory variables belong in my regression?",
-        help_epilogue="Try: varsel example | varsel best - --response price",
-        help_format="plaintext",
-        default_parameter=Parameter(negative=(), json_dict=False, json_list=False),
-        exit_on_error=False,
-        print_error=False,
-        suppress_keyboard_interrupt=False,
-        result_action="return_none",
-    )
-    for place, (title, commands) in enumerate(_COMMANDS.items()):
-        group = Group(title, sort_key=place)
-        for order, (path, summary) in enumerate(commands.items()):
-            app.command(f"varsel.cli.{path}", help=summary, group=group, sort_key=order)
-    app["--help"].group = app["--version"].group = Group("Options", sort_key=len(_COMMANDS))
-    return app
+
+def _overview() -> Iterator[str]:
+    yield "usage: varsel COMMAND [--help]\n\nWhich explanatory variables belong in my regression?"
+    for title, commands in COMMANDS.items():
+        yield f"\n{title}:"
+        yield from (f"  {name:<12}{command.summary}" for name, command in commands.items())
+    yield "\nTry: varsel example | varsel best - --response price\n"
+
+
+class Parser(argparse.ArgumentParser):
+    """Reads one command's words, and passes on exactly the options that were typed."""
+
+    def __init__(self, name: str, command: Command) -> None:
+        super().__init__(
+            f"varsel {name}",
+            f"varsel {name} {command.usage} [options]",
+            command.summary,
+            argument_default=argparse.SUPPRESS,
+            allow_abbrev=False,
+            add_help=False,
+        )
+        self.records = command.records
+        self.options: dict[str, Option] = {}
+        for record in self.records:
+            for key, option in declared(record).items():
+                if option.value.placeholder is not None:
+                    self.options.setdefault(key, option)
+        titles = dict.fromkeys(option.title for option in self.options.values())
+        groups = {title: self.add_argument_group(title) for title in titles}
+        self.flags: dict[str, Option] = {}
+        for key, option in self.options.items():
+            self._add(groups[option.title], key, option)
+
+    def _add(self, group: argparse._ArgumentGroup, name: str, option: Option) -> None:
+        value, default = option.value, option.default
+        text = as_typed(option.help).replace("%", "%%")
+        if default and value.placeholder:
+            text += f" [default: {default}]"
+        flags = option.flags or ("--" + name.replace("_", "-"),)
+        if not flags[0].startswith("-"):
+            group.add_argument(name, metavar=flags[0], nargs="?" if default else None, help=text)
+        elif value.placeholder:
+            action, count = ("extend", "+") if value.spaced else ("append", None)
+            group.add_argument(
+                *flags, dest=name, metavar=value.placeholder, action=action, nargs=count, help=text
+            )
+            self.flags |= dict.fromkeys(flags, option)
+        else:  # A flag turns its default round, so one with no default has both forms.
+            for state, flag in (True, flags[0]), (False, "--no-" + flags[0][2:]):
+                if state is not default:
+                    group.add_argument(flag, dest=name, action="store_const", const=state, help=text)
+                    self.flags[flag], text = option, f"The opposite of {flag}."
+
+    def given(self, words: Sequence[str]) -> Given:
+        """The typed options as Python takes them, checked before any file is read."""
+        typed, strays = self.parse_known_args(self._attached(words))
+        for stray in strays:
+            if stray.startswith("-"):
+                raise unknown("option", stray.partition("=")[0], self.flags)
+            self.error(f"{stray!r} belongs to no option")
+        given = vars(typed)
+        for name, texts in given.items():
+            value = self.options[name].value
+            if isinstance(texts, list):
+                if len(texts) > 1 and not value.repeats:
+                    raise InputError(f"`{name}` is given more than once.")
+                # Before Python 3.13, argparse reads the value "--" as an empty list.
+                given[name] = value.parse(name, ["--" if text == [] else text for text in texts])
+        for record in self.records:
+            record(**among(record, given))
+        return given
+
+    def _attached(self, words: Sequence[str]) -> list[str]:
+        """A value that looks like an option, such as -9e9 or --, is joined to its own."""
+        joined: list[str] = []
+        for word in words:
+            last = self.flags.get(joined[-1]) if joined else None
+            looks_so = word.startswith("-") and word.partition("=")[0] not in self.flags
+            if last and last.value.placeholder and looks_so:
+                joined[-1] += f"={word}"
+            else:
+                joined.append(word)
+        return joined
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message[0].upper()}{message[1:]}. See {self.prog} --help.")

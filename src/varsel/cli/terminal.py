@@ -5,6 +5,7 @@ import re
 import sys
 from dataclasses import replace
 
+from varsel.output import write_text
 from varsel.show.blocks import Block, Notice, Sentence, Table
 from varsel.show.page import Displayed, Page
 
@@ -26,11 +27,23 @@ def show(result: Displayed, json: bool = False) -> None:
         complain(note, "note")
 
 
-def write(text: str) -> None:
+def write(text: str, encoding: str | None = None) -> None:
     """To standard output, with an escape for any character that it cannot encode."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     sys.stdout.write(text)
+
+
+def deliver(table: str, path: str | None) -> None:
+    """Write data to a file or a pipe as UTF-8, whatever the locale, or show it on the terminal."""
+    from varsel.show.cells import visible
+
+    if path is not None:
+        write_text(path, table)
+    elif sys.stdout.isatty():
+        write("\n".join(map(visible, table.split("\n"))))
+    else:
+        write(table, "utf-8")
 
 
 def complain(message: str, kind: str = "error") -> None:

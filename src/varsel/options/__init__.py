@@ -75,27 +75,33 @@ def among(record: type, given: Mapping[str, Any]) -> Given:
     return {name: value for name, value in given.items() if name in declared(record)}
 
 
+def _unknown(function: str, name: str, known: list[str]) -> Exception:
+    return unknown("option", name, known)
+
+
 def takes(
     record: Callable[Parameters, Record],
-    refuse: Callable[[str, list[str]], Exception] = lambda *found: unknown("option", *found),
+    refuse: Callable[[str, str, list[str]], Exception] = _unknown,
 ) -> Callable[[Callable[[First, Given], Result]], Callable[Concatenate[First, Parameters], Result]]:
     """Give `function(first, given)` the record's parameters, for callers, editors and `help`.
 
-    `refuse` makes the error for a name that is not among the known ones.
+    Any further positional arguments go to the function's own `*rest`. `refuse` makes the error
+    for an unknown option, from the function's name, the option's and the known ones.
     """
     options, parameters = declared(record), inspect.signature(record).parameters
 
     def decorate(function: Callable[[First, Given], Result]) -> Any:
         own = inspect.signature(function)
-        first = next(iter(own.parameters.values()))
-        signature = own.replace(parameters=[first, *(parameters[name] for name in options)])
+        first, _, *rest = own.parameters.values()
+        signature = own.replace(parameters=[first, *rest, *(parameters[name] for name in options)])
 
         @wraps(function)
         def call(*positional: Any, **named: Any) -> Result:
             for name in named.keys() - signature.parameters.keys():
-                raise refuse(name, list(options))
+                raise refuse(function.__name__, name, list(options))
             given = signature.bind(*positional, **named).arguments
-            return function(given.pop(first.name), given)
+            others = given.pop(rest[0].name, ()) if rest else ()
+            return function(given.pop(first.name), given, *others)
 
         entries = (
             f"{name}\n{textwrap.indent(textwrap.fill(each.help, 88), '    ')}"

@@ -6,6 +6,7 @@ from dataclasses import KW_ONLY, dataclass
 from varsel.options import Record, option
 from varsel.options.values import CRITERION, FLAG, SECONDS, SHARE, Value, whole
 
+MAX_SIZE = "The most terms in a model, forced ones included."
 FIRTH = "Refit a binomial model by Firth's method, which stays finite under separation."
 
 
@@ -22,7 +23,7 @@ class SearchOptions(Record):
         "-c",
     )
     _: KW_ONLY
-    max_size: int | None = option(None, whole(), "The most terms in a model, forced ones included.")
+    max_size: int | None = option(None, whole(), MAX_SIZE)
     firth: bool = option(False, FLAG, FIRTH)
 
 

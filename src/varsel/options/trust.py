@@ -1,0 +1,98 @@
+"""The options of the methods that say how far to trust a choice, made by any search."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from varsel.options import Record, option
+from varsel.options.exact import ExactOptions
+from varsel.options.paths import LassoOptions, StepwiseOptions
+from varsel.options.values import COLUMN, FILE, FLAG, SHARE, WORD, one_of, whole
+
+
+@dataclass(frozen=True)
+class _Named(Record):
+    title = "Search"
+
+    search: Any = option(
+        "best",
+        WORD,
+        "best, forward, backward, stepwise or lasso. In Python, a check of the choice also takes "
+        "an earlier Selection, whose search it repeats.",
+    )
+
+
+@dataclass(frozen=True)
+class AnySearchOptions(ExactOptions, StepwiseOptions, LassoOptions, _Named):
+    """The name of a search, and the options of all of them."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class StudyOptions(AnySearchOptions):
+    """An option that a study declares again is its own, and does not reach the search."""
+
+    title = "This check"
+
+    seed: int = option(0, whole(), "The same seed gives the same result, on any number of cores.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupedOptions(StudyOptions):
+    group_by: Any = option(
+        None,
+        COLUMN,
+        "Rows with the same value stay together. If it is no candidate, give it to `exclude` too.",
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class StabilityOptions(GroupedOptions):
+    repeats: int = option(1000, whole(1), "How many times to draw rows and select.")
+    method: str | None = option(
+        None,
+        one_of("bootstrap", "subsample"),
+        "bootstrap or subsample. The default is the bootstrap, unless the search itself holds rows "
+        "out, the columns are over 60% as many as the rows, or `fraction` is given.",
+    )
+    fraction: float | None = option(None, SHARE, "The share of rows in a subsample; by default half.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ValidateOptions(GroupedOptions):
+    folds: int = option(10, whole(2), "The number of folds.")
+    repeats: int = option(1, whole(1), "How many times to deal the rows into folds.")
+    ordered: bool | None = option(  # type: ignore[assignment]
+        None, FLAG, "Predict later rows from earlier ones only, as `lead` and `index` do."
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class AverageOptions(StudyOptions):
+    top: int = option(1000, whole(1), "The most models to keep.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class InferOptions(GroupedOptions):
+    method: str | None = option(
+        None,
+        one_of("simultaneous", "posi", "scheffe", "split"),
+        "posi or scheffe widen the intervals until they hold for all models at once, and "
+        "simultaneous is PoSI where that is quick. split selects on some rows and estimates on "
+        "the others. The default is simultaneous if the full model can be fitted.",
+    )
+    level: float = option(0.95, SHARE, "The coverage of the intervals.")
+    fraction: float | None = option(
+        None, SHARE, "For a split, the share of the rows that select; by default half."
+    )
+
+
+@dataclass(frozen=True)
+class _Written(Record):
+    title = "Output"
+
+    path: Any = option(None, FILE, "The page to write.", "--output", "-o")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportOptions(GroupedOptions, _Written):
+    repeats: int = option(1000, whole(1), "The resamples for stability.")
+    folds: int = option(10, whole(2), "The folds for the honest error.")
