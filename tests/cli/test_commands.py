@@ -2,9 +2,10 @@
 
 import io
 import json
+import re
 import shlex
 import shutil
-from dataclasses import fields
+from inspect import signature
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +14,12 @@ import pytest
 from reference import SHARED, needs_shared
 
 import varsel
-from varsel.cli import application, main
+from varsel.cli import Parser, main
+from varsel.cli.commands import COMMANDS
 from varsel.cli.terminal import as_typed
-from varsel.cli.values import names
-from varsel.data.options import Options
-from varsel.search.catalog import SEARCHES, options_of
+from varsel.options.values import split_names
+from varsel.search.catalog import SEARCHES
+from varsel.space import ModelSpace
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -34,19 +36,36 @@ def run(tmp_path, monkeypatch, capsys):
     return run
 
 
-def flags(command):
-    arguments = application()[command].assemble_argument_collection()
-    return {name for argument in arguments for name in argument.names}
+@pytest.mark.parametrize(
+    "method", [*SEARCHES, "stability", "validate", "average", "infer", "compare", "report"]
+)
+def test_every_python_option_has_a_flag(run, method):
+    listed = set(re.findall(r"--[\w-]+", run(f"{method} --help").out))
+    options = {*signature(ModelSpace).parameters, *signature(vars(ModelSpace)[method]).parameters}
+    for name in options - {"self", "data", "reading", "models", "path"}:
+        assert {as_typed(f"`{name}`"), as_typed(f"`{name}=False`")} & listed, name
 
 
-@pytest.mark.parametrize("search", SEARCHES)
-def test_every_python_option_has_a_flag(search):
-    options = {*options_of(search), *(field.name for field in fields(Options))}
-    options -= {"node_limit", "ordered", "gap"}  # the last two follow from --lead and --index
-    mentions = [
-        f"`{name}=False`" if name in ("hierarchy", "intercept") else f"`{name}`" for name in options
-    ]
-    assert set(map(as_typed, mentions)) <= flags(search)
+def test_a_value_equal_to_its_default_is_passed_on(run):
+    line = "best homes.csv -y price --top 1 --time-limit 60 --no-stream"
+    parser = Parser("best", COMMANDS["Choose a model"]["best"])
+    assert parser.given(line.split()[1:]) == {
+        "file": "homes.csv",
+        "response": "price",
+        "top": 1,
+        "time_limit": 60,
+        "stream": False,
+    }
+    assert "--top" in run("stability homes.csv -y price --search forward --top 1", 2).err
+
+
+@pytest.mark.parametrize("name", [",,,,,", " , ", "-x", "--"])
+def test_a_name_of_nothing_but_marks_is_a_name(run, name):
+    homes = pd.read_csv("homes.csv")[["price", "age", "area"]]
+    homes.rename(columns={"area": name}).to_csv("marks.csv", index=False)
+    assert len(json.loads(run("best marks.csv -y price --json").out)["terms"]) == 2
+    printed = run(f"best marks.csv -y price --json --exclude '{name.strip()}'").out
+    assert json.loads(printed)["terms"] == ["age"]
 
 
 @pytest.mark.parametrize(
@@ -190,7 +209,7 @@ def test_reading_options_and_awkward_names(run):
         ("best homes.csv -y pric", "Did you mean 'price'"),
         ("best homes.csv", "--response and --formula"),
         ("best homes.csv -y sold", "--family binomial"),
-        ("best homes.csv -y price --top 1.5", "not a whole number"),
+        ("best homes.csv -y price --top 1.5", "--top must be a whole number"),
         ("best homes.csv -y price --max-size -1", "--max-size"),
         ("best homes.csv -y price --respons x", "--response"),
         ("best homes.csv -y price --signs age", "A=+"),
@@ -202,6 +221,9 @@ def test_reading_options_and_awkward_names(run):
         ("stepwise homes.csv -y price --p-enter .2 --p-remove .1", "--p-enter"),
         ("predict homes.csv shop.csv", "not a saved model"),
         ("predict shop.csv homes.csv -o shop.csv", "is an input"),
+        ("best homes.csv -y price --top 2 --top 3", "more than once"),
+        ("best homes.csv shop.csv -y price", "'shop.csv'"),
+        ("best homes.csv -y", "--response"),
         ("bets", "best"),
         ("best", "FILE"),
     ],
@@ -215,7 +237,7 @@ def test_bad_input_gives_one_line(run, line, message):
 
 def test_lists_of_names():
     typed = ["a, b", "poly(x, 2),c", "`d, e`", "log(`f g`)"]
-    assert names(typed) == ["a", "b", "poly(x, 2)", "c", "d, e", "log(`f g`)"]
+    assert split_names(*typed) == ["a", "b", "poly(x, 2)", "c", "d, e", "log(`f g`)"]
 
 
 def test_a_sheet_is_chosen_by_name(run):

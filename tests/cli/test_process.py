@@ -65,6 +65,16 @@ def test_a_terminal_without_unicode_gets_escapes():
     assert "R\\xb2" in run(BEST, env=os.environ | {"PYTHONIOENCODING": "ascii"}).stdout
 
 
+def test_a_pipe_gets_utf_8_and_help_survives_any_encoding(tmp_path):
+    varsel.ModelSpace("price ~ area", HOMES).fit().save(model := tmp_path / "model.json")
+    words = [*COMMAND, "predict", model, "-", "--keep", "city"]
+    (tmp_path / "new.csv").write_text("city,area\n서울,80\n", encoding="utf-8")
+    with (tmp_path / "new.csv").open("rb") as new:
+        assert "서울" in run(words, stdin=new, env=os.environ | {"PYTHONIOENCODING": "cp1252"}).stdout
+    japanese = os.environ | {"PYTHONIOENCODING": "cp932"}
+    assert "R\\xb2" in run([*COMMAND, "forward", "--help"], env=japanese).stdout
+
+
 def test_an_install_with_nowhere_to_write_compiles_and_says_so(tmp_path):
     """A file stands where each cache folder would go, which stops even the superuser."""
     package = tmp_path / "varsel"

@@ -1,11 +1,12 @@
 """The options of the methods that say how far to trust a choice, made by any search."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
-from varsel.options import Record, option
+from varsel.options import Given, Record, declared, option
 from varsel.options.exact import ExactOptions
 from varsel.options.paths import LassoOptions, StepwiseOptions
+from varsel.options.search import WorkOptions
 from varsel.options.values import COLUMN, FILE, FLAG, SHARE, WORD, one_of, whole
 
 
@@ -33,6 +34,17 @@ class StudyOptions(AnySearchOptions):
     title = "This check"
 
     seed: int = option(0, whole(), "The same seed gives the same result, on any number of cores.")
+
+    @classmethod
+    def for_search(cls, given: Given) -> Given:
+        """Those of the given options that belong to the search alone."""
+        own, shared = declared(cast(type, cls)), declared(AnySearchOptions)
+        return {
+            name: value
+            for name, value in given.items()
+            if value is not None and name not in ("search", *declared(WorkOptions))
+            if own[name] == shared.get(name)
+        }
 
 
 @dataclass(frozen=True, kw_only=True)
