@@ -23,6 +23,8 @@ from varsel.space import ModelSpace  # noqa: E402
 
 __all__ = ["SubsetClassifier", "SubsetRegressor", "SubsetSelector"]
 
+_MOST_CLASSES, _FEWEST_IN_CLASS = 20, 5
+
 
 class _Searcher(BaseEstimator):
     """Runs a search. A frame's text and categorical columns are factors, chosen whole."""
@@ -51,13 +53,14 @@ class _Searcher(BaseEstimator):
         tags.target_tags.required = True
         return tags
 
-    def _select(self, X: Any, y: Any, usual_family: str) -> ModelSpace:
-        family = resolve_family(self.family or usual_family, self.link)
-        checks = {"ensure_min_samples": 3, "y_numeric": not family.binary}
+    def _select(self, X: Any, y: Any, family: str) -> ModelSpace:
+        binary = resolve_family(family).binary
+        checks = {"ensure_min_samples": 3, "y_numeric": not binary}
         array, y = validate_data(self, X, y, dtype=_dtype(X), **checks)
-        if family.binary:
+        if binary:
             self.classes_, y = _two_classes(y)
-        space = ModelSpace.from_arrays(self._rows(X, array), y, include=self.include, family=family)
+        rows = self._rows(X, array)
+        space = ModelSpace.from_arrays(rows, y, include=self.include, family=family, link=self.link)
         options = {"max_size": self.max_size, **(self.options or {})}
         self.selection_ = space.select(self.search, self.criterion, **options)
         self.support_ = np.isin(self._names(), self.selection_.terms)
@@ -79,7 +82,7 @@ class _Searcher(BaseEstimator):
 
 class _Predictor(_Searcher):
     def _fit(self, X: Any, y: Any, usual_family: str) -> None:
-        space = self._select(X, y, usual_family)
+        space = self._select(X, y, self.family or usual_family)
         fit, terms = self.selection_.fit, space.problem.terms
         if fit.estimate.trouble:
             warnings.warn(fit.estimate.trouble, ConvergenceWarning, stacklevel=3)
@@ -108,7 +111,8 @@ class SubsetSelector(SelectorMixin, _Searcher):
     include
         The names of columns to keep in any case. An array's are x0, x1, and so on.
     family, link
-        The kind of response; by default Gaussian.
+        The kind of response. By default two classes are binomial, and numbers are Gaussian. Text,
+        categories, and whole numbers with few values are classes.
     options
         Any other options of the search, such as `{"p_enter": 0.05}`.
 
@@ -122,7 +126,7 @@ class SubsetSelector(SelectorMixin, _Searcher):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Run the search."""
-        self._select(X, y, "gaussian")
+        self._select(X, y, self.family or _family_of(y))
         return self
 
     def _get_support_mask(self) -> np.ndarray:
@@ -185,6 +189,22 @@ def _dtype(X: Any) -> type | None:
     """What to convert X to; None for a frame with factors, which stays as it is."""
     numeric = not isinstance(X, pd.DataFrame) or all(map(pd.api.types.is_numeric_dtype, X.dtypes))
     return np.float64 if numeric else None
+
+
+def _family_of(y: Any) -> str:
+    """Class labels never become numbers. Only the tally of whole numbers can tell them apart."""
+    values = y if isinstance(y, pd.Series) else pd.Series(np.asarray(y).ravel()).infer_objects()
+    tally = values.value_counts()
+    if pd.api.types.is_numeric_dtype(values) and len(tally) != 2:
+        few = len(tally) <= min(_MOST_CLASSES, len(values) / 2) or tally.min() >= _FEWEST_IN_CLASS
+        if len(tally) < 2 or not few or (tally.index % 1).any():
+            return "gaussian"
+    if (tally > 0).sum() > 2:
+        raise InputError(
+            f"y looks like the labels of {len(tally)} classes, and only two are supported. If it "
+            'holds amounts or counts, give `family="gaussian"` or `family="poisson"`.'
+        )
+    return "binomial"
 
 
 def _two_classes(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

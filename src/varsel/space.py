@@ -116,7 +116,7 @@ class ModelSpace(Displayed):
     @takes(ExactOptions, misplaced)
     def best_by_size(self, given: Given) -> Selection:
         """The best subset of each size in `table`, and the criterion's choice among them."""
-        return self.select("best", **given | {"by_size": True})
+        return self.best(**dict(given, by_size=True))
 
     @takes(StepwiseOptions, misplaced)
     def forward(self, given: Given) -> Selection:

@@ -70,7 +70,9 @@ def test_a_pipe_gets_utf_8_and_help_survives_any_encoding(tmp_path):
     words = [*COMMAND, "predict", model, "-", "--keep", "city"]
     (tmp_path / "new.csv").write_text("city,area\n서울,80\n", encoding="utf-8")
     with (tmp_path / "new.csv").open("rb") as new:
-        assert "서울" in run(words, stdin=new, env=os.environ | {"PYTHONIOENCODING": "cp1252"}).stdout
+        assert (
+            "서울" in run(words, stdin=new, env=os.environ | {"PYTHONIOENCODING": "cp1252"}).stdout
+        )
     japanese = os.environ | {"PYTHONIOENCODING": "cp932"}
     assert "R\\xb2" in run([*COMMAND, "forward", "--help"], env=japanese).stdout
 

@@ -88,7 +88,8 @@ class Parser(argparse.ArgumentParser):
 
     def _add(self, group: argparse._ArgumentGroup, name: str, option: Option) -> None:
         value, default = option.value, option.default
-        text = as_typed(option.help).replace("%", "%%")
+        text = as_typed(option.help.removeprefix(f"`{name}=False` ")).replace("%", "%%")
+        text = text[0].upper() + text[1:] if default is True else text
         if default and value.placeholder:
             text += f" [default: {default}]"
         flags = option.flags or ("--" + name.replace("_", "-"),)
@@ -103,7 +104,9 @@ class Parser(argparse.ArgumentParser):
         else:  # A flag turns its default round, so one with no default has both forms.
             for state, flag in (True, flags[0]), (False, "--no-" + flags[0][2:]):
                 if state is not default:
-                    group.add_argument(flag, dest=name, action="store_const", const=state, help=text)
+                    group.add_argument(
+                        flag, dest=name, action="store_const", const=state, help=text
+                    )
                     self.flags[flag], text = option, f"The opposite of {flag}."
 
     def given(self, words: Sequence[str]) -> Given:

@@ -1,6 +1,6 @@
 """What each command does with the typed options. Imports wait until a command needs them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -56,7 +56,7 @@ class ChoiceOptions(SaveOptions, PlotOptions):
 @dataclass(frozen=True)
 class RivalOptions(Record):
     title = "Models of your own"
-    model: Any = option((), LISTS, "A model's terms, in place of searching. Repeat it for each.")
+    model: Sequence[Sequence[str]] = option((), LISTS, "A model's terms, in place of searching. Repeat it for each.")
 
 
 @dataclass(frozen=True)
@@ -148,7 +148,9 @@ def _predict(name: str, given: Given) -> None:
     copied = [name for name in kept if as_spelt(name, recipe.columns) not in recipe.columns]
     reading["missing"] = [*recipe.missing, *reading.get("missing", ())]
     labels = [*copied, *recipe.factors]
-    new = varsel.read(options.file, columns=[*asked, *recipe.columns], categorical=labels, **reading)
+    new = varsel.read(
+        options.file, columns=[*asked, *recipe.columns], categorical=labels, **reading
+    )
     for note in new.attrs.get("notes", ()):
         complain(note, "note")
     spelt = {name: as_spelt(name, new.columns) for name in asked}
@@ -234,21 +236,38 @@ COMMANDS = {
             for name, search in SEARCHES.items()
         },
         "compare": _fitting(
-            "Set searches or models side by side.", _compare, CompareOptions, RivalOptions, JsonOptions
+            "Set searches or models side by side.",
+            _compare,
+            CompareOptions,
+            RivalOptions,
+            JsonOptions,
         ),
     },
     "Judge the choice": {
-        "stability": _checking("Repeat the selection on resampled rows.", trust.StabilityOptions, PlotOptions),
-        "validate": _checking("Cross-validate the whole procedure.", trust.ValidateOptions, JsonOptions),
+        "stability": _checking(
+            "Repeat the selection on resampled rows.", trust.StabilityOptions, PlotOptions
+        ),
+        "validate": _checking(
+            "Cross-validate the whole procedure.", trust.ValidateOptions, JsonOptions
+        ),
         "average": _checking("Average over the best models.", trust.AverageOptions, PlotOptions),
-        "infer": _checking("Intervals that allow for the selection.", trust.InferOptions, PlotOptions),
+        "infer": _checking(
+            "Intervals that allow for the selection.", trust.InferOptions, PlotOptions
+        ),
         "report": _fitting("Write all of it as one HTML page.", _report, trust.ReportOptions),
     },
     "Use a model": {
-        "criteria": _fitting("Fit given terms, with every criterion.", _criteria, FitOptions, SaveOptions),
-        "predict": Command(
-            "Predict new rows from a saved model.", _predict, (PredictOptions, ReadingOptions), "MODEL FILE"
+        "criteria": _fitting(
+            "Fit given terms, with every criterion.", _criteria, FitOptions, SaveOptions
         ),
-        "example": Command("Write example data to try things on.", _example, (ExampleOptions,), "[NAME]"),
+        "predict": Command(
+            "Predict new rows from a saved model.",
+            _predict,
+            (PredictOptions, ReadingOptions),
+            "MODEL FILE",
+        ),
+        "example": Command(
+            "Write example data to try things on.", _example, (ExampleOptions,), "[NAME]"
+        ),
     },
 }

@@ -8,7 +8,7 @@ import textwrap
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cache, wraps
-from typing import Any, ClassVar, Concatenate, NamedTuple, ParamSpec, TypeVar, cast, get_args
+from typing import Any, ClassVar, Concatenate, NamedTuple, ParamSpec, TypeVar, get_args
 
 from varsel.errors import unknown
 from varsel.options.values import Value
@@ -43,7 +43,7 @@ class Record:
     title: ClassVar[str] = "Options"
 
     def __post_init__(self) -> None:
-        for name, each in declared(cast(type, type(self))).items():
+        for name, each in declared(type(self)).items():
             value = getattr(self, name)
             if value is None and not each.takes_none:
                 object.__setattr__(self, name, each.default)
@@ -51,9 +51,13 @@ class Record:
                 object.__setattr__(self, name, each.value.check(name, value))
 
 
-@cache
-def declared(record: Any) -> dict[str, Option]:
+def declared(record: type) -> dict[str, Option]:
     """A record's options: the positional ones, then its own, then those that it inherits."""
+    return _declared(record)
+
+
+@cache
+def _declared(record: Any) -> dict[str, Option]:
     found = {each.name: each for each in fields(record) if each.metadata}
     titles: dict[str, str] = {}
     for owner in record.__mro__:

@@ -47,7 +47,11 @@ class SpaceOptions(DataOptions, ModelOptions, ReadingOptions):
     )
     _: KW_ONLY
     response: str | None = option(
-        None, COLUMN, "In place of a formula: the column to explain by all others.", "--response", "-y"
+        None,
+        COLUMN,
+        "In place of a formula: the column to explain by all others.",
+        "--response",
+        "-y",
     )
     stream: bool | None = option(
         None, FLAG, "Read in chunks and keep no rows. By default, large files are streamed."

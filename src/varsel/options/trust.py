@@ -1,7 +1,7 @@
 """The options of the methods that say how far to trust a choice, made by any search."""
 
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 from varsel.options import Given, Record, declared, option
 from varsel.options.exact import ExactOptions
@@ -38,7 +38,7 @@ class StudyOptions(AnySearchOptions):
     @classmethod
     def for_search(cls, given: Given) -> Given:
         """Those of the given options that belong to the search alone."""
-        own, shared = declared(cast(type, cls)), declared(AnySearchOptions)
+        own, shared = declared(cls), declared(AnySearchOptions)
         return {
             name: value
             for name, value in given.items()
@@ -65,7 +65,9 @@ class StabilityOptions(GroupedOptions):
         "bootstrap or subsample. The default is the bootstrap, unless the search itself holds rows "
         "out, the columns are over 60% as many as the rows, or `fraction` is given.",
     )
-    fraction: float | None = option(None, SHARE, "The share of rows in a subsample; by default half.")
+    fraction: float | None = option(
+        None, SHARE, "The share of rows in a subsample; by default half."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -31,11 +31,15 @@ def _stepwise(summary: str, direction: str) -> Listing:
 
 
 SEARCHES = {
-    "best": Listing("The best subset, with a proof.", ExactOptions, "varsel.search.exact:BestSubset"),
+    "best": Listing(
+        "The best subset, with a proof.", ExactOptions, "varsel.search.exact:BestSubset"
+    ),
     "forward": _stepwise("Add one term at a time.", "forward"),
     "backward": _stepwise("Drop one term at a time.", "backward"),
     "stepwise": _stepwise("Add and drop terms in turn.", "both"),
-    "lasso": Listing("Choose a point on the lasso path.", LassoOptions, "varsel.search.lasso:Lasso"),
+    "lasso": Listing(
+        "Choose a point on the lasso path.", LassoOptions, "varsel.search.lasso:Lasso"
+    ),
 }
 
 
