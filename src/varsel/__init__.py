@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from varsel.examples import example as example
     from varsel.model.fit import Fit as Fit
     from varsel.selection.result import Selection as Selection
-    from varsel.selection.saved import load as load
+    from varsel.selection.result import load as load
     from varsel.space import ModelSpace as ModelSpace
 
 # Each name is imported on first use, so that importing the package loads no dependency.
@@ -17,7 +17,7 @@ _HOMES = {
     "ModelSpace": "space",
     "Selection": "selection.result",
     "Fit": "model.fit",
-    "load": "selection.saved",
+    "load": "selection.result",
     "InputError": "errors",
     "example": "examples",
     "read": "data.files",

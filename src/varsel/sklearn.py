@@ -62,7 +62,7 @@ class _Searcher(BaseEstimator):
         rows = self._rows(X, array)
         space = ModelSpace.from_arrays(rows, y, include=self.include, family=family, link=self.link)
         options = {"max_size": self.max_size, **(self.options or {})}
-        self.selection_ = space.select(self.search, self.criterion, **options)
+        self.selection_ = space.select(self.search, self.criterion, **options).without_rows()
         self.support_ = np.isin(self._names(), self.selection_.terms)
         if stopped := self.selection_.stopped:
             message = f"The search stopped early ({stopped}), so its choice is not proved best."
@@ -84,12 +84,13 @@ class _Predictor(_Searcher):
     def _fit(self, X: Any, y: Any, usual_family: str) -> None:
         space = self._select(X, y, self.family or usual_family)
         fit, terms = self.selection_.fit, space.problem.terms
-        if fit.estimate.trouble:
-            warnings.warn(fit.estimate.trouble, ConvergenceWarning, stacklevel=3)
-        slopes = dict(zip(fit.column_names(fit.estimate.columns), fit.estimate.slopes, strict=True))
+        estimate = self.selection_.parts.penalised or fit.estimate
+        if estimate.trouble:
+            warnings.warn(estimate.trouble, ConvergenceWarning, stacklevel=3)
+        slopes = dict(zip(fit.column_names(estimate.columns), estimate.slopes, strict=True))
         names = self._names() if _dtype(X) else terms.column_names
         self.coef_ = np.array([slopes.get(name, 0.0) for name in names])
-        self.intercept_: Any = float(fit.estimate.coefficients[0])
+        self.intercept_: Any = float(estimate.coefficients[0])
 
     def _mean(self, X: Any) -> np.ndarray:
         check_is_fitted(self)

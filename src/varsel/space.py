@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
-import numpy as np
-
-from varsel.checks import as_spelt
+from varsel.comparison import Comparison, compare_models, compare_searches
 from varsel.data.design import design_of_arrays
+from varsel.data.prepare import prepare
 from varsel.errors import InputError, unknown
 from varsel.families import Family, resolve_family
+from varsel.model.fit import Fit
 from varsel.model.problem import make_problem
 from varsel.options import Given, Record, among, declared, takes, trust
 from varsel.options.data import DataOptions
@@ -23,23 +23,19 @@ from varsel.options.reading import ReadingOptions
 from varsel.options.search import WorkOptions
 from varsel.options.space import ArrayOptions, CompareOptions, FitOptions, SpaceOptions
 from varsel.output import PathLike, check_target
-from varsel.search.catalog import SEARCHES, make_search, misplaced, options_of
+from varsel.report import Report, report
+from varsel.search.catalog import SEARCHES, make_search, misplaced
+from varsel.search.outcome import Search
 from varsel.selection.result import Selection
 from varsel.show.blocks import Facts, Heading, Notice, Sentence
 from varsel.show.page import Displayed, Page
-
-# A script that only searches should not wait for these modules, or for pandas.
-if TYPE_CHECKING:
-    from varsel.comparison import Comparison
-    from varsel.model.fit import Fit
-    from varsel.report import Report
-    from varsel.search.outcome import Search
-    from varsel.terms import Subset
-    from varsel.trust.averaging import Average
-    from varsel.trust.inference import Inference
-    from varsel.trust.stability import Stability
-    from varsel.trust.study import Study
-    from varsel.trust.validation import Validation
+from varsel.terms import Subset
+from varsel.trust.averaging import Average, average
+from varsel.trust.inference import Inference, infer
+from varsel.trust.repeats import Runner
+from varsel.trust.stability import Stability, stability
+from varsel.trust.study import Study
+from varsel.trust.validation import Validation, validate
 
 
 class ModelSpace(Displayed):
@@ -50,8 +46,6 @@ class ModelSpace(Displayed):
     @takes(SpaceOptions)
     def __init__(self, given: Given) -> None:
         """Read the data, and prepare the candidates."""
-        from varsel.data.prepare import prepare
-
         reading = given.get("reading") or {}
         for name in reading.keys() - declared(ReadingOptions).keys():
             raise unknown("option of `reading`", name, declared(ReadingOptions))
@@ -116,7 +110,8 @@ class ModelSpace(Displayed):
     @takes(ExactOptions, misplaced)
     def best_by_size(self, given: Given) -> Selection:
         """The best subset of each size in `table`, and the criterion's choice among them."""
-        return self.best(**dict(given, by_size=True))
+        given["by_size"] = True
+        return self.select("best", **given)
 
     @takes(StepwiseOptions, misplaced)
     def forward(self, given: Given) -> Selection:
@@ -141,22 +136,26 @@ class ModelSpace(Displayed):
     @takes(trust.AnySearchOptions, misplaced)
     def select(self, given: Given) -> Selection:
         """Run a search by its name, with its own options."""
-        search = self.search_named(given.pop("search", "best"), **given)
-        outcome = search(self.problem)
-        search = search.adjusted(executor=None)  # The result outlives the executor.
-        return Selection(search, outcome, self.problem, self.design, search.firth, self._inputs)
+        search = self._search(given.pop("search", "best"), given)
+        return Selection.of(search, self.problem, self.design, self._inputs)
 
-    def search_named(self, name: str, criterion: str | float | None = None, **given: Any) -> Search:
-        """A search to run on `problem`. With rows in time order, its folds keep that order."""
-        if self.design.ordered and "ordered" in options_of(name):
-            given = {"ordered": True, "gap": max(self.design.recipe.lead - 1, 0)} | given
-        return make_search(name, criterion, **given)
+    def _search(self, search: str | Search, given: Given) -> Search:
+        if isinstance(search, str):
+            timed = among(SEARCHES[search].options, self._time_order) if search in SEARCHES else {}
+            return make_search(search, **timed | given)
+        if not isinstance(search, Search) or given.keys() - {"firth"}:
+            raise InputError("Name the `search`, or give a Search that brings its own options.")
+        return search.adjusted(**given)
+
+    @property
+    def _time_order(self) -> Given:
+        """With rows in time order, every fold keeps that order."""
+        gap = max(self.design.recipe.lead - 1, 0)
+        return {"ordered": True, "gap": gap} if self.design.ordered else {}
 
     @takes(FitOptions)
     def fit(self, given: Given) -> Fit:
         """Fit given terms."""
-        from varsel.model.fit import Fit
-
         options, design = FitOptions(**given), self.design
         subset = self.subset(self.terms if options.terms is None else given["terms"])
         return Fit.of(self.problem, subset, design.recipe, firth=options.firth, rows=design.rows)
@@ -168,33 +167,34 @@ class ModelSpace(Displayed):
         The `models` are lists of terms, fits or selections, or one mapping from names to these.
         The terms of each are fitted afresh in this space.
         """
-        from varsel.comparison import compare_models, compare_searches
-
+        options, problem, design = CompareOptions(**given), self.problem, self.design
         if not models:
-            criteria, searches = given.pop("criteria", None), given.pop("searches", SEARCHES)
-            return compare_searches(self, criteria, searches, given)
-        if given:
+            searches = tuple(SEARCHES) if options.searches is None else options.searches
+            by: Any = options.criteria
+            criteria = by if isinstance(by, list | tuple | None) else [by]
+            shared = among(ExactOptions, given) | self._time_order
+            return compare_searches(problem, design, criteria, searches, **shared)
+        if any(value is not None for value in given.values()):
             raise InputError("Given models are compared by every criterion, with no options.")
-        return compare_models(self, models)
+        first = models[0]
+        if len(models) == 1 and isinstance(first, list | tuple):
+            models = models if all(isinstance(item, str) for item in first) else tuple(first)
+        named = first if isinstance(first, Mapping) else dict(enumerate(models, 1))
+        subsets = {str(name): self.subset(model) for name, model in named.items()}
+        return compare_models(problem, design, subsets)
 
     @takes(trust.StabilityOptions, misplaced)
     def stability(self, given: Given) -> Stability:
         """Repeat the whole selection on resampled rows, to see how much the choice varies."""
-        from varsel.trust.repeats import Runner
-        from varsel.trust.stability import stability
-
         options = trust.StabilityOptions(**given)
-        study, runner = self._study(options, given), Runner(**among(WorkOptions, vars(options)))
+        study, runner = self._study(options, given), _runner(options)
         return stability(study, runner, options.repeats, options.method, options.fraction)
 
     @takes(trust.ValidateOptions, misplaced)
     def validate(self, given: Given) -> Validation:
         """Estimate the prediction error by cross-validation, selecting afresh in each fold."""
-        from varsel.trust.repeats import Runner
-        from varsel.trust.validation import validate
-
         options = trust.ValidateOptions(**given)
-        study, runner = self._study(options, given), Runner(**among(WorkOptions, vars(options)))
+        study, runner = self._study(options, given), _runner(options)
         return validate(study, runner, options.folds, options.repeats)
 
     @takes(trust.AverageOptions, misplaced)
@@ -203,16 +203,12 @@ class ModelSpace(Displayed):
 
         The exact search gives the best models of all, and any other gives those on its path.
         """
-        from varsel.trust.averaging import average
-
         options = trust.AverageOptions(**given)
         return average(self._study(options, given, **among(WorkOptions, given)), options.top)
 
     @takes(trust.InferOptions, misplaced)
     def infer(self, given: Given) -> Inference:
         """Select, and give intervals and p-values that allow for the selection."""
-        from varsel.trust.inference import infer
-
         options = trust.InferOptions(**given)
         study = self._study(options, given, **among(WorkOptions, given))
         return infer(study, options.method, options.level, options.fraction, options.threads)
@@ -220,69 +216,25 @@ class ModelSpace(Displayed):
     @takes(trust.ReportOptions, misplaced)
     def report(self, given: Given) -> Report:
         """Write one self-contained HTML page on the choice and how far to trust it."""
-        from varsel.report import report
+        options = trust.ReportOptions(**given)
+        if options.path is not None:
+            check_target(options.path, self._inputs)
+        study, runner = self._study(options, given), _runner(options)
+        result = report(study, runner, self.page(), options.repeats, options.folds)
+        if options.path is not None:
+            result.save(options.path, self._inputs)
+        return result
 
-        if given.get("path") is not None:
-            check_target(given["path"], self._inputs)
-        return report(self, **given)
-
-    def _study(self, options: trust.StudyOptions, given: Given, **work: Any) -> Study:
-        from varsel.trust.study import Study
-
-        own, chosen = options.for_search(given), options.search
-        ordered = self.design.ordered if given.get("ordered") is None else options.ordered
-        gap = given.get("gap", max(self.design.recipe.lead - 1, 0))
-        if isinstance(chosen, str):
-            search, outcome = self.search_named(chosen, **own), None
-            work |= {"seed": options.seed, "ordered": ordered, "gap": gap if ordered else 0}
-        elif not isinstance(chosen, Selection) or chosen.search is None or own.keys() - {"firth"}:
-            raise InputError(
-                "`search` must be the name of a search, or a Selection that was not loaded from a "
-                "file. A Selection brings its own criterion and options."
-            )
-        else:
-            search = chosen.search.adjusted(**own)
-            outcome = chosen.outcome if chosen.problem.triangle is self.problem.triangle else None
-        if search.firth:
-            self.problem.estimate((), True)  # A family that lacks it is refused now, and once.
-        return Study(
-            problem=self.problem,
-            design=self.design,
-            search=search.adjusted(**work),
-            outcome=outcome,
-            firth=search.firth,
-            seed=options.seed,
-            groups=None if given.get("group_by") is None else self.group_codes(given["group_by"]),
-            ordered=ordered,
-            gap=gap,
-        )
-
-    def group_codes(self, group_by: Any) -> np.ndarray:
-        import pandas as pd
-
-        self.problem.rows("`group_by`")
-        assert self.design.rows is not None
-        if isinstance(group_by, str):
-            if self.design.table is None:
-                raise InputError(
-                    "This space has no named columns. Give `group_by` a label per row."
-                )
-            group_by = as_spelt(group_by, self.design.table.columns)
-            if group_by not in self.design.table.columns:
-                raise unknown("column", group_by, self.design.table.columns)
-            group_by = self.design.table[group_by]
-        rows = self.design.usage.rows_read
-        if np.shape(group_by) != (rows,):
-            raise InputError(
-                f"`group_by` must be a column's name, or {rows:,} labels, one per row."
-            )
-        codes = pd.factorize(np.asarray(group_by)[self.design.rows])[0]
-        if codes.min() < 0:
-            row = self.design.rows[codes.argmin()] + 1
-            raise InputError(f"`group_by` has no value in row {row}. Fill it in, or drop the row.")
-        if codes.max() == 0:
-            raise InputError("`group_by` puts all the rows in one group. It needs at least two.")
-        return codes
+    def _study(self, options: trust.StudyOptions, given: Given, **changes: Any) -> Study:
+        search, own = options.search, options.for_search(given)
+        if not isinstance(search, Selection):
+            search = self._search(search, own)
+        elif own.keys() - {"firth"}:
+            raise InputError("A Selection brings its own criterion and options. Leave them out.")
+        elif own:
+            changes |= own
+        rows = options.seed, given.get("group_by"), given.get("ordered")
+        return Study.of(self.problem, self.design, search, *rows, **changes)
 
     def page(self) -> Page:
         parts, usage = self.to_dict(), self.design.usage
@@ -308,7 +260,7 @@ class ModelSpace(Displayed):
 
     def subset(self, model: Any) -> Subset:
         """The indices of a model's terms and the forced ones."""
-        terms = getattr(model, "terms", model)
+        terms = model.terms if isinstance(model, Fit | Selection) else model
         if not isinstance(terms, Iterable):
             raise InputError(f"A model is a list of terms, a fit or a selection, not {model!r}.")
         return tuple(sorted({*self.problem.terms.subset(terms), *self.problem.forced}))
@@ -318,3 +270,7 @@ def _family(options: SpaceOptions | ArrayOptions) -> Family:
     return resolve_family(
         options.family, options.link, dispersion=options.dispersion, theta=options.theta
     )
+
+
+def _runner(options: WorkOptions) -> Runner:
+    return Runner(**among(WorkOptions, vars(options)))

@@ -56,7 +56,9 @@ class ChoiceOptions(SaveOptions, PlotOptions):
 @dataclass(frozen=True)
 class RivalOptions(Record):
     title = "Models of your own"
-    model: Sequence[Sequence[str]] = option((), LISTS, "A model's terms, in place of searching. Repeat it for each.")
+    model: Sequence[Sequence[str]] = option(
+        (), LISTS, "A model's terms, in place of searching. Repeat it for each."
+    )
 
 
 @dataclass(frozen=True)
@@ -125,7 +127,7 @@ def _compare(name: str, given: Given) -> None:
 
 
 def _criteria(name: str, given: Given) -> None:
-    from varsel.selection.single import Single
+    from varsel.selection.result import Single
 
     space = _space(given)
     fit = space.fit(**among(FitOptions, given))

@@ -51,7 +51,7 @@ class Record:
                 object.__setattr__(self, name, each.value.check(name, value))
 
 
-def declared(record: type) -> dict[str, Option]:
+def declared(record: Callable[..., object]) -> dict[str, Option]:
     """A record's options: the positional ones, then its own, then those that it inherits."""
     return _declared(record)
 
