@@ -91,8 +91,8 @@ def coded():
         (wide, "y ~ poly(x1, 1e9, raw=TRUE)", {}, "from 1 to 100"),
         (coded, "y ~ factor(c)", {}, r"levels seen in 'factor\(c\)'"),
         (coded, "y ~ factor(c / 2)", {}, "levels seen"),
-        (coded, "y ~ factor(a):factor(b)", {}, "columns for factors"),
-        (coded, "y ~ factor(a)", {}, "100,000 rows by 9,000 columns"),
+        (coded, "y ~ factor(a %% 90):factor(b %% 90)", {}, "columns for .factor"),
+        (coded, "y ~ " + "+".join(f"factor({x} %% 1900)" for x in "abc"), {}, "rows by 5,700"),
     ],
     ids=range(12),
 )

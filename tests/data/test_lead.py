@@ -81,7 +81,7 @@ def test_a_file_in_order_settles_whether_the_day_is_first():
         (DAYS[3::-1].array, {"index": None}, "'when' is out of order"),
         ([1, 2, 3, 4], {"index": "wen"}, "Did you mean 'when'"),
         ([1, 2, 3, 4], {"lead": 9}, "Too few rows"),
-        ([1, 2, 3, 4], {"lead": -1}, "`lead` is a number of rows"),
+        ([1, 2, 3, 4], {"lead": -1}, "`lead` must be a whole number"),
     ],
 )
 def test_unclear_times_get_their_cause(times, options, message):

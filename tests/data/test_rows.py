@@ -135,3 +135,34 @@ def test_exposure_is_an_offset_by_its_logarithm():
     design = design_of("k ~ .", frame, family=POISSON, exposure="c")
     np.testing.assert_allclose(design.sample.offset, np.log(frame.c))
     np.testing.assert_allclose(design.recipe.cut([]).offset({"c": [np.e]}), [1])
+
+
+def test_shares_with_trials_are_not_taken_for_counts():
+    frame = table().assign(n=[8, 40, 5] * 20, s=[2, 0, 5] * 20).assign(share=lambda t: t.s / t.n)
+    shares = design_of("share ~ a", frame, family=BINOMIAL, trials="n")
+    assert shares.sample.y.tolist() == [0.25, 0, 1] * 20 and shares.response == "share"
+    with pytest.raises(InputError, match=r"12.5 in row 1 .*Divide percentages"):
+        design_of("I(50 * share) ~ a", frame, family=BINOMIAL, trials="n")
+
+
+@pytest.mark.parametrize(
+    ("term", "expected"),
+    [
+        ("I(p > 0 | q > 0)", [1, 1, 1, 1, 0, None, 1, None, None]),
+        ("I(p & q)", [1, 0, None, 0, 0, 0, None, 0, None]),
+        ("I(!(p == 1 & q != 0))", [0, 1, None, 1, 1, 1, None, 1, None]),
+        ("ifelse(p, q, 5)", [1, 0, None, 5, 5, 5, None, None, None]),
+    ],
+)
+def test_logic_has_three_values_as_in_r(term, expected):
+    cells = [1, 0, np.nan]
+    frame = table(9).assign(p=np.repeat(cells, 3), q=cells * 3)
+    design, expected = design_of(f"y ~ {term}", frame), np.array(expected, float)
+    assert design.rows.tolist() == np.flatnonzero(expected >= 0).tolist()
+    np.testing.assert_array_equal(design.recipe.matrix(frame)[:, 0], expected)
+
+
+def test_a_spline_of_a_count_with_many_zeros_keeps_the_knots_that_it_can():
+    frame = table().assign(k=[0] * 36 + list(range(1, 25)))
+    x = design_of("y ~ ns(k, df=4)", frame).sample.x
+    np.testing.assert_allclose(x, design_of("y ~ ns(k, knots=9.25)", frame).sample.x)

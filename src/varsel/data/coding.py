@@ -99,11 +99,14 @@ class Coding:
     def is_plain(self, product: Product) -> bool:
         return len(product) == 1 and isinstance(product[0], str) and product[0] not in self.levels
 
-    def built_width(self) -> int:
-        """At most how many columns are not plain, counted without listing them."""
+    def built_widths(self) -> dict[Product, int]:
+        """At most how many columns each product has that is not plain, without listing them."""
         built = [each for term in self.terms.values() for each in term if not self.is_plain(each)]
         widths = {each: len(self.labels(each)) for each in set().union(*built)}
-        return sum(math.prod(widths[each] for each in product) for product in built)
+        return {product: math.prod(widths[each] for each in product) for product in built}
+
+    def built_width(self) -> int:
+        return sum(self.built_widths().values())
 
     @cached_property
     def layout(self) -> ColumnLayout:

@@ -29,7 +29,7 @@ def design_of(
 def design_of_arrays(X: Any, y: Any, **options: Any) -> Design:
     """The design of y on the columns of X, which keep a frame's names or become x0, x1, ...
 
-    Clean float arrays are not copied, and no numeric column is taken for an identifier.
+    Clean float arrays are not copied, and every numeric column is taken as it is.
     """
     settings = Options(**options)
     if design := _design_of_clean_arrays(X, y, settings):
@@ -42,7 +42,7 @@ def design_of_arrays(X: Any, y: Any, **options: Any) -> Design:
     with_y, response = attach(frame, y, "y", "y")
     if response in frame:
         raise InputError(f"X holds the response {response!r} itself. Drop it from X.")
-    design = _design_of_frame(None, with_y, response, settings, identifiers=False)
+    design = _design_of_frame(None, with_y, response, settings, as_given=True)
     return replace(design, recipe=replace(design.recipe, inputs=tuple(frame.columns.tolist())))
 
 
@@ -51,14 +51,14 @@ def _design_of_frame(
     frame: Any,
     response: str | None,
     options: Options,
-    identifiers: bool = True,
+    as_given: bool = False,
 ) -> Design:
     from varsel.data.plan import plan_of
     from varsel.data.response import attach_arrays
 
     notes = tuple(frame.attrs.get("notes", ()))
     frame, options = attach_arrays(frame, options)
-    plan = plan_of(formula, frame, response, options, identifiers=identifiers)
+    plan = plan_of(formula, frame, response, options, as_given=as_given)
     design = plan.learn(frame).design(frame).read_with(frame.attrs.get("missing", ()))
     usage = replace(design.usage, notes=notes)
     return replace(design, usage=usage, table=frame.copy(deep=False))

@@ -1,19 +1,32 @@
 """What a column is: a number, a factor, or something that explains nothing by itself."""
 
 import re
+from collections.abc import Collection, Iterable, Sequence
 from enum import Enum
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from varsel.data import dates
-from varsel.data.frames import cell_error, factorize, is_missing, may_be_text, numbers
+from varsel.data import dates, limits
+from varsel.data.frames import (
+    cell_error,
+    factorize,
+    is_missing,
+    label,
+    may_be_text,
+    number_columns,
+    numbers,
+)
 from varsel.errors import InputError
 
 HEAD = 10_000
 """Columns are judged on their first rows, so that a streamed table is judged alike."""
 
 _FEW_LEVELS = 20
+_FEW_ROWS = 12
+_MANY_ROWS = 100
+_TRANSFORMS = (np.positive, np.log, np.log1p, np.sqrt, np.reciprocal)
 _NUMERAL = re.compile(r"[-+−]?[.,]?\d[\d.,'\s]*(?:[eE][-+]?\d+)?")
 _AMOUNT = re.compile(rf"[-+(]?[$€£¥₩]?\s?{_NUMERAL.pattern}\s?[%$€£]?\)?")
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
@@ -21,10 +34,16 @@ _IDENTIFIERS = {"id", "uid", "uuid", "guid", "pid", "identifier", "rowid", "seqn
 _SERIALS = {"no", "nr", "num", "number", "key", "code", "serial"}
 _COUNTERS = {"row", "rownames", "index", "idx", "obs", "observation", "order", "record", "case"}
 _COUNTERS |= {"unnamed", "subject", "participant", "patient", "respondent"}
+_OWNERS = "client|customer|cust|account|acct|member|user|employee|emp|patient|subject|invoice|order"
+_POSTCODE = re.compile(r"(?:.* )?(?:zip(?: ?code)?|post(?:al)? ?code|pin ?code|plz|fips)")
 _DATES = {"date", "datetime", "timestamp"}
 _PERIODS = {"day", "week", "month", "quarter", "period"}
 _HINT = re.compile(
-    "|".join([*_IDENTIFIERS, *_SERIALS, *_COUNTERS, *_DATES, *_PERIODS, "at$", "on$", "ed$"])
+    "|".join([*_IDENTIFIERS, *_SERIALS, *_COUNTERS, *_DATES, *_PERIODS])
+    + "|zip|plz|fips|at$|on$|ed$"
+)
+_MISSING_CODE = re.compile(
+    r"-?(?:9+[6-9]|8{3,}|7{3,})(?:\.9+)?|9{6}\.\d|-[789](?:\.9+)?|-[12]0{2,}|-32768"
 )
 
 
@@ -32,6 +51,7 @@ class Kind(Enum):
     NUMBER = "a number"
     FACTOR = "a factor"
     IDENTIFIER = "an identifier"
+    MANY_LEVELS = f"over {limits.MAX_LEVELS:,} levels"
     DATE = "a date"
     EMPTY = "empty"
     OTHER = "neither numbers nor text"
@@ -53,7 +73,7 @@ def kind_of(column: pd.Series) -> Kind:
     if head.empty:
         return Kind.EMPTY
     if isinstance(column.dtype, pd.CategoricalDtype):
-        return Kind.IDENTIFIER if len(head) > 2 and head.is_unique else Kind.FACTOR
+        return Kind.IDENTIFIER if len(head) > 2 and head.is_unique else _factor_of(head.nunique())
     match pd.api.types.infer_dtype(head.astype(object) if may_be_text(head) else head):
         case "boolean" | "timedelta" | "timedelta64":
             return Kind.NUMBER
@@ -76,8 +96,14 @@ def doubtful_columns(frame: pd.DataFrame) -> set[str]:
     return doubtful.union(frame.columns[frame.iloc[0].isna().to_numpy()] if len(frame) else ())
 
 
+def _factor_of(levels: int) -> Kind:
+    return Kind.FACTOR if levels <= limits.MAX_LEVELS else Kind.MANY_LEVELS
+
+
 def _words(name: str) -> list[str]:
-    return [word.lower() for word in _WORDS.findall(name)] or [""]
+    """The words of a name, also where they run together, as in CLIENTNUM."""
+    spaced = " ".join(_WORDS.findall(name)).lower()
+    return re.sub(rf"({_OWNERS})(id|no|nr|num|number|key)$", r"\1 \2", spaced).split() or [""]
 
 
 def _is_named_identifier(name: str) -> bool:
@@ -91,6 +117,12 @@ def _kind_of_numbers(name: str, values: np.ndarray) -> Kind:
         return Kind.NUMBER
     words, distinct = _words(name), len(np.unique(values))
     all_differ = distinct == len(values)
+    if _POSTCODE.fullmatch(" ".join(words)):
+        return (
+            Kind.IDENTIFIER
+            if distinct > max(_FEW_LEVELS, len(values) / 2)
+            else _factor_of(distinct)
+        )
     if _is_named_identifier(name) and (distinct > _FEW_LEVELS or 2 * distinct > len(values)):
         return Kind.IDENTIFIER
     if all_differ and words[-1] in _SERIALS and distinct > _FEW_LEVELS:
@@ -135,7 +167,7 @@ def _kind_of_text(column: pd.Series, head: pd.Series) -> Kind:
                 f"{column.name!r} holds numbers stored as text, such as {levels[0]!r}. Convert "
                 "it to plain numbers, or name it in `categorical` or `exclude`."
             )
-    return Kind.IDENTIFIER if distinctive else Kind.FACTOR
+    return Kind.IDENTIFIER if distinctive else _factor_of(len(levels))
 
 
 def _refuse_stray_word(column: pd.Series) -> None:
@@ -148,3 +180,85 @@ def _refuse_stray_word(column: pd.Series) -> None:
             "but most of its cells are numbers. Correct or empty the cell, or name the column "
             "in `categorical` or `exclude`.",
         )
+
+
+def missing_codes(
+    frame: pd.DataFrame, names: Iterable[str], real: Collection[Any]
+) -> dict[str, list[str]]:
+    """By column, numbers such as -999 that lie further from its others than those spread."""
+    spread_out = frame.iloc[:: len(frame) // HEAD + 1]
+    real = numbers(pd.Series(real, name="not_missing")) if real else ()
+    types = dict(zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True))
+    numeric = [name for name in names if types[name].kind in "fiu"]
+    found = {}
+    for name, values in zip(numeric, number_columns(spread_out, numeric), strict=True):
+        ends = np.fmin.reduce(values, initial=0), np.fmax.reduce(values, initial=0)
+        if not any(_MISSING_CODE.fullmatch(f"{end:.7g}") for end in ends):
+            continue
+        distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
+        is_code = np.array([bool(_MISSING_CODE.fullmatch(f"{x:.7g}")) for x in distinct.tolist()])
+        if len(rest := distinct[~is_code].astype(float)) > 1:
+            is_apart = (distinct < 2 * rest[0] - rest[-1]) | (distinct > 2 * rest[-1] - rest[0])
+            # One negative code is plain, but one 999 may be a real outlier.
+            is_code &= is_apart & ((distinct < 0) | (counts > 2))
+            if codes := [label(x) for x in distinct[is_code] if not np.isclose(x, real).any()]:
+                found[name] = codes
+    return found
+
+
+def restatements(frame: pd.DataFrame, response: str, names: Sequence[str]) -> list[str]:
+    """The columns that are a monotone function of the response: its logarithm, rank or bands."""
+    head = frame.iloc[:HEAD]
+    y = _ordinals(head[response])
+    order = np.argsort(y, kind="stable")[: np.count_nonzero(np.isfinite(y))]
+    if len(order) < _FEW_ROWS:
+        return []
+    # Nearly every column changes direction within a few rows, and is never read in full.
+    rows = order[np.linspace(0, len(order) - 1, 24).astype(int)]
+    few = head.iloc[rows]
+    numeric = few.select_dtypes(["number", "bool"], exclude=["timedelta", "complex"])
+    others = few.columns.difference(numeric.columns).intersection(list(names))
+    x = np.column_stack(
+        [numeric.to_numpy(float, na_value=np.nan), *(_ordinals(few[name]) for name in others)]
+    )
+    steps = np.diff(np.where(np.isinf(x), np.nan, x), axis=0)
+    if len(np.unique(y)) > _MANY_ROWS:  # The response may have been rounded.
+        steps = steps[np.diff(y[rows]) > 0]
+    wavers = (steps > 0).any(axis=0) & (steps < 0).any(axis=0) | (x[0] == x[-1])
+    steady = set(numeric.columns.append(others)[~wavers])
+    is_sorted = abs(np.sign(np.diff(order)).mean()) == 1
+    ordered = ((name, head[name].iloc[order]) for name in names if name in steady)
+    return [name for name, column in ordered if _restates(_ordinals(column), y[order], is_sorted)]
+
+
+def _ordinals(column: pd.Series) -> np.ndarray:
+    """Numbers as they are, and levels numbered as they first appear."""
+    if not may_be_text(column):
+        return numbers(column)
+    codes = factorize(column)[0]
+    return np.where(codes < 0, np.nan, codes)
+
+
+def _restates(x: np.ndarray, y: np.ndarray, is_sorted: bool) -> bool:
+    """`y` ascends. A strong predictor may keep its order too, so each case needs more evidence."""
+    x, y = x[np.isfinite(x)], y[np.isfinite(x)]
+    if len(x) < _FEW_ROWS or y[0] == y[-1] or (x != np.median(x)).sum() < _FEW_ROWS / 2:
+        return False
+    sign = np.sign(x[-1] - x[0])
+    x = x[np.lexsort((sign * x, y))]
+    if not sign or (sign * np.diff(x) < 0).any():
+        return False
+    steps, rises = np.diff(x) != 0, np.diff(y) != 0
+    # In rows that are not sorted, as two trends in time are, noise would swap some neighbours.
+    if (steps & rises).sum() >= _MANY_ROWS and not is_sorted:
+        return True
+    if (steps & ~rises).any():
+        return False
+    if steps.sum() == rises.sum():
+        with np.errstate(all="ignore"):
+            pairs = [(f(a), b) for f in _TRANSFORMS for a, b in ((x, y), (y, x))]
+            return any(1 - np.corrcoef(*pair)[0, 1] ** 2 < 1e-6 for pair in pairs)
+    # Bands are cut where the response is as dense as elsewhere. Real groups have gaps between.
+    spans = np.convolve(np.diff(y)[rises], np.ones(9))[4:-4]
+    is_dense = np.median(spans[steps[rises]]) <= 2 * np.median(spans)
+    return bool(is_dense and len(x) >= _MANY_ROWS and steps.sum() < rises.sum() / 2)

@@ -9,6 +9,7 @@ import pandas as pd
 from varsel.data import limits
 from varsel.data.coding import Coding
 from varsel.data.files.words import level_meant
+from varsel.data.formula.algebra import product_name
 from varsel.data.formula.evaluation import categories, values
 from varsel.data.formula.functions import unwrapped
 from varsel.data.formula.syntax import Variable, columns_of, name_of
@@ -19,10 +20,16 @@ from varsel.errors import InputError
 
 def check_size(coding: Coding, rows: int) -> None:
     advice = "Use fewer interactions, or name factors with many levels in `exclude`."
-    built = coding.built_width()
+    widths = coding.built_widths()
+    for product, width in widths.items():
+        limits.check(width, limits.MAX_LEVELS, f"columns for {product_name(product)!r}", advice)
+    built = sum(widths.values())
     limits.check(built, limits.MAX_COLUMNS, "columns for factors and interactions", advice)
     what = f"cells ({rows:,} rows by {built:,} columns for factors and interactions)"
     limits.check(rows * built, limits.MAX_ADDED_CELLS, what, advice)
+    if rows > limits.MAX_ADDED_RANK:  # The time to compress rows grows as the columns squared.
+        what = f"columns for factors and interactions on {rows:,} rows"
+        limits.check(built, limits.MAX_ADDED_RANK, what, advice)
 
 
 def check_levels(factor: Variable, count: int) -> None:

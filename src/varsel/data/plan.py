@@ -49,6 +49,7 @@ class Plan:
     """Each factor, with the order of levels that its column declares, if any."""
     squares: Mapping[Product, Product]
     set_aside: Mapping[str, str]
+    codes: Mapping[str, list[str]]
 
     @cached_property
     def columns(self) -> list[str]:
@@ -124,6 +125,7 @@ class Plan:
             weightless=counts.weightless,
             recovery=counts.recovery(),
             set_aside=self.set_aside,
+            codes=self.codes,
             event=self.target.event,
             lead=self.target.lead,
             index=self.target.index,
@@ -177,9 +179,12 @@ def plan_of(
     response: str | None,
     options: Options,
     *,
-    identifiers: bool = True,
+    as_given: bool = False,
 ) -> Plan:
-    """Read the formula, or take all other columns, and judge each column that is used."""
+    """Read the formula, or take all other columns, and judge each column that is used.
+
+    With `as_given`, as for arrays, every numeric column is a number and a candidate.
+    """
     if (formula is None) == (response is None):
         raise InputError("Give either a `formula` or a `response`.")
     options = options.spelt_as(frame.columns)
@@ -200,15 +205,15 @@ def plan_of(
     check_variables(frame, named)
     if not target.lead and any(explained in product for product in products):
         raise InputError(f"The response {target.name!r} cannot also explain itself.")
-    if not identifiers:
-        named = [name for name, dtype in frame.dtypes.items() if dtype.kind in "fiu"]
-    terms, factors, squares, set_aside = candidates_of(products, frame, options, named)
+    terms, factors, squares, set_aside, codes = candidates_of(
+        products, frame, options, named, target, as_given
+    )
     coding = Coding(terms, options.intercept, tuple(offsets))
     if parsed:
         coding = Coding(terms, options.intercept and parsed.intercept, (*parsed.offsets, *offsets))
     used = set(coding.variables) if factors else ()
     declared = {factor: _declared_levels(factor, frame) for factor in factors if factor in used}
-    return Plan(target, coding, options, declared, squares, set_aside)
+    return Plan(target, coding, options, declared, squares, set_aside, codes)
 
 
 def _declared_levels(factor: Variable, frame: pd.DataFrame) -> tuple[str, ...]:

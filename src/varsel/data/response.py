@@ -9,7 +9,7 @@ import pandas as pd
 
 from varsel.data.coding import Target
 from varsel.data.dates import time_order
-from varsel.data.formula.evaluation import categories, learn
+from varsel.data.formula.evaluation import categories, learn, values
 from varsel.data.formula.functions import check_functions, learners_of, unwrapped
 from varsel.data.formula.syntax import (
     Call,
@@ -20,7 +20,15 @@ from varsel.data.formula.syntax import (
     parse,
     source_of,
 )
-from varsel.data.frames import check_columns, factorize, label, level_order, may_be_text, numbers
+from varsel.data.frames import (
+    cell_error,
+    check_columns,
+    factorize,
+    label,
+    level_order,
+    may_be_text,
+    numbers,
+)
 from varsel.data.kinds import Kind, doubtful_columns, kind_of
 from varsel.data.options import PER_ROW, Options
 from varsel.data.usage import listing
@@ -103,6 +111,8 @@ def target_of(response: Variable, frame: pd.DataFrame, options: Options) -> Targ
             )
         variable, failures = map(as_variable, response.arguments)
         trials = parse(f"{source_of(variable)} + ({source_of(failures)})")
+    elif trials is not None and _holds_shares(response, frame):
+        variable = parse(f"({source_of(response)}) * ({source_of(trials)})")
     if options.index is not None:
         check_columns(frame, [options.index])
     elif options.lead:
@@ -112,6 +122,20 @@ def target_of(response: Variable, frame: pd.DataFrame, options: Options) -> Targ
     event = None if trials is not None else _event(variable, frame, options)
     weights = variable_of(options.weights, frame)
     return Target(name_of(response), variable, event, trials, weights, options.lead, options.index)
+
+
+def _holds_shares(response: Variable, frame: pd.DataFrame) -> bool:
+    """Whether a response with trials is the share of successes, rather than their count."""
+    y = values(response, frame, learn(learners_of(response), frame))
+    fractional = abs(y - np.round(y)) > 1e-6
+    if fractional.any() and (y > 1).any():
+        raise cell_error(
+            pd.Series(y, frame.index, name=name_of(response)),
+            fractional,
+            "but with `trials` the response is a whole count, or else a share from 0 to 1 in "
+            "every row. Divide percentages by 100.",
+        )
+    return bool(fractional.any())
 
 
 def _check_time_order(frame: pd.DataFrame) -> None:
@@ -148,10 +172,9 @@ def _event(variable: Variable, frame: pd.DataFrame, options: Options) -> str | N
         if label(options.event) not in levels:
             raise unknown(f"level of {name!r}:", label(options.event), levels)
         return label(options.event)
-    if not is_text and levels not in (["0", "1"], ["False", "True"]):
-        values = numbers(column)
-        if len(levels) != 2 or not options.family.outside(values)[0].any():
-            return None
+    is_number = not is_text and levels not in (["0", "1"], ["False", "True"])
+    if is_number and (len(levels) != 2 or not options.family.outside(numbers(column))[0].any()):
+        return None
     if len(levels) > 2:
         raise InputError(
             f"The response {name!r} has {len(levels):,} levels ({listing(levels)}), not two. "

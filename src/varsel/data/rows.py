@@ -11,6 +11,8 @@ import pandas as pd
 
 from varsel.data.coding import Coding, Target
 from varsel.data.dates import time_order
+from varsel.data.formula.evaluation import values
+from varsel.data.formula.functions import forgives_gaps, unwrapped
 from varsel.data.formula.syntax import Variable, columns_of, name_of
 from varsel.data.frames import cell_error, infinite, is_missing, number_columns
 from varsel.data.matrix import check_levels, column_of, design_matrix, levels_of, offset_of
@@ -83,7 +85,7 @@ def usable_rows(frame: pd.DataFrame, target: Target, coding: Coding) -> UsableRo
         if target.index is not None:
             last = last.set_index(target.index, drop=False)
 
-    gaps = missing_cells(outputs, target.columns)
+    gaps = gaps_of(outputs, target.variables, coding)
     counted = np.flatnonzero(~any_of(gaps, len(inputs)))
     known = len(counted)
     for variable in (target.weights, target.trials):
@@ -91,7 +93,7 @@ def usable_rows(frame: pd.DataFrame, target: Target, coding: Coding) -> UsableRo
             amounts = column_of(variable, coding, outputs, counted)
             check_cells(variable, amounts, outputs.index[counted], amounts < 0, "zero or more")
             counted = counted[amounts > 0]
-    holes = missing_cells(inputs, coding.columns)
+    holes = gaps_of(inputs, coding.variables, coding)
     used = counted[~any_of(holes, len(inputs))[counted]] if holes else counted
 
     for name, mask in holes.items():
@@ -101,6 +103,24 @@ def usable_rows(frame: pd.DataFrame, target: Target, coding: Coding) -> UsableRo
     patterns = _patterns({name: mask[counted] for name, mask in holes.items()} if lost else {})
     counts = RowCounts(len(frame), len(used), known - len(counted), lost, missing, patterns)
     return UsableRows(inputs, outputs, used, order[used], last, counts)
+
+
+def gaps_of(
+    frame: pd.DataFrame, variables: Sequence[Variable], coding: Coding
+) -> dict[str, np.ndarray]:
+    """By column, the missing cells that leave one of these variables without a value."""
+    names = dict.fromkeys(name for each in variables for name in columns_of(each))
+    missing = missing_cells(frame, list(names))
+    gaps: dict[str, np.ndarray] = {}
+    for variable in variables if missing else ():
+        own = {name: missing[name] for name in columns_of(variable) if name in missing}
+        if own and forgives_gaps(variable):
+            unknown = any_of(own, len(frame))
+            result = values(unwrapped(variable), frame[unknown], coding.learned)
+            unknown[np.flatnonzero(unknown)] = np.isnan(result).reshape(len(result), -1)[:, 0]
+            own = {name: mask & unknown for name, mask in own.items()}
+        gaps |= {name: gaps.get(name, False) | mask for name, mask in own.items()}
+    return {name: mask for name, mask in gaps.items() if mask.any()}
 
 
 def missing_cells(frame: pd.DataFrame, names: Sequence[str]) -> dict[str, np.ndarray]:
@@ -113,11 +133,11 @@ def missing_cells(frame: pd.DataFrame, names: Sequence[str]) -> dict[str, np.nda
         elif dtype.kind not in "iub" or not isinstance(dtype, np.dtype):
             found[name] = is_missing(frame[name])
     with np.errstate(all="ignore"):
-        for name, values in zip(floats, number_columns(frame, floats), strict=True):
-            if not math.isfinite(np.einsum("i->", values)):
-                if (endless := np.isinf(values)).any():
+        for name, cells in zip(floats, number_columns(frame, floats), strict=True):
+            if not math.isfinite(np.einsum("i->", cells)):
+                if (endless := np.isinf(cells)).any():
                     raise infinite(frame[name], endless)
-                found[name] = np.isnan(values)
+                found[name] = np.isnan(cells)
     return {name: found[name] for name in names if name in found and found[name].any()}
 
 
@@ -144,10 +164,10 @@ def _patterns(masks: dict[str, np.ndarray]) -> Counter[frozenset[str]]:
 
 
 def check_cells(
-    variable: Variable, values: np.ndarray, index: pd.Index, bad: np.ndarray, allowed: str
+    variable: Variable, cells: np.ndarray, index: pd.Index, bad: np.ndarray, allowed: str
 ) -> None:
     if bad.any():
-        column = pd.Series(values, index, name=name_of(variable))
+        column = pd.Series(cells, index, name=name_of(variable))
         raise cell_error(column, bad, f"but it must be {allowed}.")
 
 

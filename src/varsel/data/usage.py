@@ -64,6 +64,8 @@ class Usage:
     recovery: Recovery | None = None
     set_aside: Mapping[str, str] = field(default_factory=dict)
     """Columns that are no candidates, and what each is."""
+    codes: Mapping[str, list[str]] = field(default_factory=dict)
+    """What look like codes for a missing value, in the columns set aside for them."""
     event: str | None = None
     lead: int = 0
     index: str | None = None
@@ -100,13 +102,15 @@ class Usage:
         return sentences
 
     def warnings(self) -> list[str]:
+        advice = [missing_code_advice(self.codes)] if self.codes else []
         if self.recovery is None:
-            return []
+            return advice
         columns, rows, exact = self.recovery
         return [
+            *advice,
             f"Missing values in {_listed(columns, FEW_COLUMNS)} cost many rows. Naming "
             f"{'it' if len(columns) == 1 else 'them'} in `exclude` would recover "
-            f"{'' if exact else 'at least '}{_rows(rows)}, for {self.rows_used + rows:,} in all."
+            f"{'' if exact else 'at least '}{_rows(rows)}, for {self.rows_used + rows:,} in all.",
         ]
 
     def to_dict(self) -> dict[str, Any]:
@@ -114,6 +118,15 @@ class Usage:
             "rows_incomplete": self.rows_incomplete,
             "recovery": self.recovery and self.recovery._asdict(),
         }
+
+
+def missing_code_advice(codes: Mapping[str, list[str]]) -> str:
+    found = list(dict.fromkeys(code for each in codes.values() for code in each))
+    typed = found[0] if len(found) == 1 else f"[{', '.join(found)}]"
+    return (
+        f"A number far from all others in {listing(codes)} looks like a code for a missing value: "
+        f"{_listed(found)}. If it is one, use `missing={typed}`; if not, `not_missing={typed}`."
+    )
 
 
 def _rows(count: int) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from varsel.options import Record, option
-from varsel.options.values import COLUMN, FLAG, NAMED_LISTS, NAMES, Value, whole
+from varsel.options.values import COLUMN, FLAG, NAMED_LISTS, NAMES, WORDS, Value, whole
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -15,6 +15,9 @@ class DataOptions(Record):
     include: Sequence[str] = option((), NAMES, "Terms that every model must hold.")
     exclude: Sequence[str] = option((), NAMES, "Columns or terms that are no candidates.")
     categorical: Sequence[str] = option((), NAMES, "Columns of codes that stand for levels.")
+    not_missing: Sequence[str | float] = option(
+        (), WORDS, "Numbers that look like codes for a missing value, such as -999, but are real."
+    )
     groups: Mapping[str, Sequence[str]] | None = option(
         None, NAMED_LISTS, "A name for each list of terms that enter and leave as one."
     )

@@ -16,22 +16,22 @@ Learned = Mapping[Call, State]
 
 
 def values(variable: Variable, frame: pd.DataFrame, learned: Learned) -> np.ndarray:
-    """A column of numbers, or several for a basis: finite, or NaN where an input is missing."""
+    """A column of numbers, or several for a basis: finite, or NaN for want of an input."""
     with np.errstate(all="ignore"):
         result = np.asarray(_evaluate(variable, frame, learned), np.float64)
     if result.shape[:1] != (len(frame),):
         raise InputError(f"{name_of(variable)} does not give one value for each row.")
     inputs = dict.fromkeys(columns_of(variable))
     missing = np.logical_or.reduce([is_missing(frame[column]) for column in inputs])
-    undefined = ~np.isfinite(result if result.ndim == 1 else result.sum(axis=1)) & ~missing
-    if undefined.any():
+    unknown = ~np.isfinite(result if result.ndim == 1 else result.sum(axis=1))
+    if (undefined := unknown & ~missing).any():
         row = int(np.argmax(undefined))
         cells = " and ".join(f"{name!r} is {label(frame[name].iloc[row])}" for name in inputs)
         raise InputError(
             f"{name_of(variable)} has no finite value in {row_name(frame.index, row)}, where "
             f"{cells}. Correct the cell or change the transform."
         )
-    return np.where(missing, np.nan, result.T).T if missing.any() else result
+    return np.where(unknown, np.nan, result.T).T if unknown.any() else result
 
 
 def categories(variable: Variable, frame: pd.DataFrame, learned: Learned) -> pd.Series:
@@ -104,7 +104,7 @@ def _evaluate(expression: Expression, frame: pd.DataFrame, learned: Learned) -> 
         case Text(text):
             raise InputError(f"The text {text!r} stands where a number or a column is needed.")
         case Call("==" | "!=" as sign, (str(name), Text(text)) | (Text(text), str(name))):
-            return (_is_among(frame[name], [text]) == (sign == "==")).astype(float)
+            return abs(_is_among(frame[name], [text]) - (sign == "!="))
         case Call("%in%", (str(name), Call("c", texts))) if all(type(t) is Text for t in texts):
             return _is_among(frame[name], [t.value for t in texts if isinstance(t, Text)])
         case Call("log", (x,), (("base", base),)):

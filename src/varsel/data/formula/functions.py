@@ -98,6 +98,8 @@ def _knots(x: np.ndarray, df: float | None, fewest: int, knots: Sequence[float])
         if _count(df, "df") < fewest:
             raise ValueError(f"df must be at least {fewest}")
         inner = np.quantile(x, np.linspace(0, 1, int(df) - fewest + 2)[1:-1])
+        # Where many values tie at an end, so do quantiles, and a knot there adds nothing.
+        inner = inner[(inner > x.min()) & (inner < x.max())]
     if x.min() == x.max() or ((inner <= x.min()) | (inner >= x.max())).any():
         raise ValueError("its knots must lie inside the range of the values, so use fewer")
     return [x.min(), *inner, x.max()]
@@ -128,6 +130,26 @@ def _numpy(name: str, arguments: int = 1) -> Function:
     return Function(getattr(np, name), f"np.{name}({places})")
 
 
+def _test(compare: Callable[..., Any]) -> Callable[..., np.ndarray]:
+    return lambda a, b: np.where(np.isnan(a) | np.isnan(b), np.nan, compare(a, b))
+
+
+def _ifelse(test: np.ndarray, yes: Any, no: Any) -> np.ndarray:
+    return np.where(np.isnan(test), np.nan, np.where(test, yes, no))
+
+
+def _or(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.where((abs(a) > 0) | (abs(b) > 0), 1, _test(np.logical_or)(a, b))
+
+
+def _and(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.where((a == 0) | (b == 0), 0, _test(np.logical_and)(a, b))
+
+
+def _is_in(x: np.ndarray, some: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(x), np.nan, np.isin(x, some))
+
+
 def _statistic(compute: Callable[[np.ndarray], Any]) -> Learner:
     return Learner(lambda x: [compute(x)], lambda x, state: np.full(len(x), state[0]))
 
@@ -146,14 +168,14 @@ _COMPARISONS = {
 FUNCTIONS: dict[tuple[str, int], Function] = {
     **{(name, 1): _numpy(name) for name in _SAME},
     **{(name, 1): Function(np.positive, "{0}") for name in ("I", "offset", "+", "(")},
-    **{(sign, 2): Function(f, f"(1 * ({{0}} {sign} {{1}}))") for sign, f in _COMPARISONS.items()},
+    **{(s, 2): Function(_test(f), f"(1 * ({{0}} {s} {{1}}))") for s, f in _COMPARISONS.items()},
     ("ceiling", 1): _numpy("ceil"),
     ("asin", 1): _numpy("arcsin"),
     ("atan", 1): _numpy("arctan"),
     ("asinh", 1): _numpy("arcsinh"),
     ("pmin", 2): _numpy("minimum", 2),
     ("pmax", 2): _numpy("maximum", 2),
-    ("ifelse", 3): _numpy("where", 3),
+    ("ifelse", 3): Function(_ifelse, "np.where({0}, {1}, {2})"),
     ("log", 2): Function(lambda x, base: np.log(x) / np.log(base), "(np.log({0}) / np.log({1}))"),
     ("-", 1): Function(np.negative, "(-1.0 * {0})"),
     ("+", 2): Function(np.add, "({0} + {1})"),
@@ -162,12 +184,12 @@ FUNCTIONS: dict[tuple[str, int], Function] = {
     ("/", 2): Function(np.divide, "({0} / {1})"),
     ("^", 2): Function(np.power, "({0} ** {1})"),
     ("%%", 2): Function(np.mod, "({0} % {1})"),
-    ("!", 1): Function(np.logical_not, "(1 * np.logical_not({0}))"),
-    ("&", 2): Function(np.logical_and, "(1 * np.logical_and({0}, {1}))"),
-    ("|", 2): Function(np.logical_or, "(1 * np.logical_or({0}, {1}))"),
-    ("%in%", 2): Function(np.isin, "(1 * np.isin({0}, {1}))"),
+    ("!", 1): Function(lambda x: _ifelse(x, 0, 1), "(1 * np.logical_not({0}))"),
+    ("&", 2): Function(_and, "(1 * np.logical_and({0}, {1}))"),
+    ("|", 2): Function(_or, "(1 * np.logical_or({0}, {1}))"),
+    ("%in%", 2): Function(_is_in, "(1 * np.isin({0}, {1}))"),
 }
-"""By name and number of arguments."""
+"""By name and number of arguments. NaN is unknown, and logic has three values, as in R."""
 
 STATISTICS = {
     "mean": _statistic(np.mean),
@@ -194,6 +216,12 @@ def check_functions(expression: Expression) -> None:
     for part in parts_of(expression):
         if isinstance(part, Call) and part.function not in _KNOWN:
             raise unknown("function", part.function, sorted(filter(str.isidentifier, _KNOWN)))
+
+
+def forgives_gaps(variable: Variable) -> bool:
+    """Whether it may have a value where an input has none, as `a > 0 | b > 0` does."""
+    parts = parts_of(variable)
+    return any(isinstance(part, Call) and part.function in ("|", "&", "ifelse") for part in parts)
 
 
 def unwrapped(variable: Variable) -> Variable:
