@@ -1,5 +1,3 @@
-import copy
-import json
 import pickle
 
 import numpy as np
@@ -11,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tables import table
 
-from varsel.data.design import design_of, design_of_arrays
-from varsel.data.recipe import Recipe
+from varsel import ModelSpace, load
+from varsel.data.design import design_of
 from varsel.errors import InputError
 from varsel.families import resolve_family
 
@@ -26,16 +24,18 @@ FORMULAS = [
 ]
 
 
-def saved(recipe):
-    return Recipe.from_dict(json.loads(json.dumps(recipe.to_dict(), allow_nan=False)))
+def saved(space, folder):
+    space.fit().save(folder / "model.json")
+    return load(folder / "model.json").recipe
 
 
 @pytest.mark.parametrize("formula", FORMULAS)
-def test_each_term_alone_gives_its_training_columns_on_any_rows(formula):
+def test_each_term_alone_gives_its_training_columns_on_any_rows(formula, tmp_path):
     frame = table()
-    design = design_of(formula, frame)
+    space = ModelSpace(formula, frame)
+    design = space.design
     for term, name in enumerate(design.terms.names):
-        recipe = pickle.loads(pickle.dumps(saved(design.recipe.cut([name]))))
+        recipe = pickle.loads(pickle.dumps(saved(space, tmp_path).cut([name])))
         own = design.terms.columns([term])
         rows = recipe.matrix(frame[recipe.columns].iloc[[7, 2]])
         np.testing.assert_allclose(rows, design.sample.x[np.ix_([7, 2], own)], rtol=1e-13)
@@ -60,17 +60,18 @@ def test_statsmodels_reads_a_binomial_response(formula):
 
 @given(st.lists(st.text(min_size=3, max_size=6), min_size=2, max_size=2, unique=True))
 @settings(derandomize=True, max_examples=30, deadline=None)
-def test_any_name_survives_saving_and_statsmodels(names):
+def test_any_name_survives_saving_and_statsmodels(tmp_path_factory, names):
     frame = table(12)[["y", "a"]].set_axis(names, axis=1)
-    design = design_of(None, frame, response=names[0], squares=True)
-    np.testing.assert_array_equal(saved(design.recipe).matrix(frame), design.sample.x)
+    space = ModelSpace(data=frame, response=names[0], squares=True)
+    design, recipe = space.design, saved(space, tmp_path_factory.mktemp("names"))
+    np.testing.assert_array_equal(recipe.matrix(frame), design.sample.x)
     np.testing.assert_allclose(smf.ols(design.recipe.formula(), frame).exog[:, 1:], design.sample.x)
 
 
 def test_a_cut_recipe_says_nothing_of_other_terms():
     recipe = design_of("y ~ a + g + bs(c)", table()).recipe.cut(["a"])
     assert recipe.columns == ["a"]
-    assert "west" not in str(recipe.to_dict()) and "bs" not in str(recipe.to_dict())
+    assert not recipe.coding.levels and not recipe.coding.learned
 
 
 def test_a_row_with_a_gap_is_kept_as_nan():
@@ -103,32 +104,9 @@ def test_bad_new_rows_get_their_cause(new, message):
         design_of("y ~ log(c) + g", table()).recipe.matrix(new)
 
 
-def test_a_bare_array_is_read_by_position():
+def test_a_bare_array_is_read_by_position(tmp_path):
     frame = table()
-    recipe = saved(design_of_arrays(frame[["a", "b", "c"]], frame.y).recipe.cut(["c"]))
+    recipe = saved(ModelSpace.from_arrays(frame[["a", "b", "c"]], frame.y), tmp_path).cut(["c"])
     assert recipe.matrix(np.array([[1, 2, 3]])).tolist() == [[3]]
     with pytest.raises(InputError, match="4 columns, and the model was chosen from 3"):
         recipe.matrix(np.ones((1, 4)))
-
-
-def places(data):
-    keys = data if isinstance(data, dict) else range(len(data)) if isinstance(data, list) else ()
-    return [place for key in keys for place in [(data, key), *places(data[key])]]
-
-
-def test_a_damaged_recipe_is_an_input_error_or_still_a_recipe():
-    frame = table(20)
-    sound = design_of("y ~ poly(a, 2):g + ns(c, 2) + offset(scale(b))", frame).recipe.to_dict()
-    refused = 0
-    for number in range(len(places(sound))):
-        for junk in (None, [], {}, -1, 1e300, "open('x')", [1], ...):
-            data = copy.deepcopy(sound)
-            holder, key = places(data)[number]
-            holder[key] = junk
-            if junk is ...:
-                del holder[key]
-            try:
-                assert np.isfinite(Recipe.from_dict(data).matrix(frame)).all()
-            except InputError:
-                refused += 1
-    assert refused > 5 * len(places(sound))

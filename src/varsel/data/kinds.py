@@ -235,7 +235,9 @@ def _ordinals(column: pd.Series) -> np.ndarray:
     """Numbers as they are, and levels numbered as they first appear."""
     if not may_be_text(column):
         return numbers(column)
-    codes = factorize(column)[0]
+    codes, labels = factorize(column)
+    if labels and _NUMERAL.fullmatch(labels[0]):
+        return pd.to_numeric(column.astype(object), errors="coerce").to_numpy(float)
     return np.where(codes < 0, np.nan, codes)
 
 

@@ -132,11 +132,6 @@ class Recipe:
     def to_dict(self) -> dict[str, Any]:
         return stored.write(self.target, self.coding, self.inputs, self.missing)
 
-    @classmethod
-    def from_dict(cls, data: Any) -> Self:
-        """Read what `to_dict` wrote. The data need not be trusted."""
-        return cls(*stored.read(data))
-
 
 def _require(frame: "pd.DataFrame", columns: list[str]) -> None:
     if absent := [name for name in columns if name not in frame]:

@@ -1,1 +1,0 @@
-from varsel.data.coding import Target as Target
