@@ -170,26 +170,24 @@ def test_a_named_column_is_never_set_aside(options):
 @pytest.mark.parametrize("column", ["y", "c", "k"])
 def test_a_stray_word_is_refused_by_row_and_cell(column):
     frame = table().astype({column: object})
-    frame.loc[41, column] = "n/a"
-    with pytest.raises(InputError, match=rf"'{column}' is 'n/a' in row 42 \(index 41\)"):
+    frame.loc[41, column] = "ask"
+    with pytest.raises(InputError, match=rf"'{column}' has 'ask' in row 42 \(index 41\)"):
         design_of("y ~ .", frame)
     if column != "y":
         assert column not in design_of("y ~ .", frame, exclude=column).terms.names
-        assert f"{column}[n/a]" in design_of("y ~ .", frame, categorical=column).terms.column_names
+        assert f"{column}[ask]" in design_of("y ~ .", frame, categorical=column).terms.column_names
 
 
 def test_a_stray_word_is_found_beyond_the_first_rows():
     frame = table(12_000).astype({"c": object})
-    frame.loc[11_999, "c"] = "?"
-    with pytest.raises(InputError, match=r"'\?' in row 12000"):
+    frame.loc[11_999, "c"] = "ask"
+    with pytest.raises(InputError, match=r"'ask' in row 12000"):
         design_of("y ~ .", frame)
 
 
 @pytest.mark.parametrize(
     ("frame", "message"),
     [
-        (table().assign(c=[f"${i}.50" for i in ROWS]), "numbers stored as text"),
-        (table().assign(c=ROWS.astype(str)), "numbers stored as text"),
         (table().rename(columns={"a": "b"}), "both named 'b'"),
         (table().assign(**{"g[west]": ROWS}), r"both called 'g\[west\]'"),
         (table().assign(f=["x", None] * 30), "'f' is either 'x' or empty"),
@@ -210,7 +208,7 @@ def test_arrays_are_not_copied_and_agree_with_frames():
     listed = design_of_arrays(X.tolist(), frame[["y"]], weights=frame.k)
     for name in ("x", "y", "weights"):
         np.testing.assert_array_equal(getattr(listed.sample, name), getattr(design.sample, name))
-    assert listed.recipe.to_dict()["terms"] == design.recipe.to_dict()["terms"]
+    assert listed.recipe.coding.terms == design.recipe.coding.terms
 
 
 def test_arrays_with_gaps_lose_those_rows():

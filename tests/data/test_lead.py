@@ -4,6 +4,7 @@ import pytest
 from tables import columns, table
 
 from varsel.data.design import design_of
+from varsel.data.frames import label
 from varsel.errors import InputError
 
 DAYS = pd.Series(pd.date_range("1999-12-05", periods=60))
@@ -54,7 +55,7 @@ def test_the_index_orders_shuffled_rows(times):
     design = design_of("y ~ .", shuffled, lead=1, index="when")
     np.testing.assert_array_equal(design.sample.y, frame.y[1:])
     np.testing.assert_array_equal(shuffled.a.iloc[design.rows], frame.a[:-1])
-    assert design.last_row.index.tolist() == [times.iloc[-1]]
+    assert label(design.last_row.index[0]) == label(times.iloc[-1])
     assert "when" not in design.terms.names
 
 

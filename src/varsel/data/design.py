@@ -1,6 +1,5 @@
-"""From a table, or from arrays, to a design."""
+"""From a table, or from arrays, to a design. Clean arrays never load pandas."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,6 @@ from varsel.data.coding import Coding, Target
 from varsel.data.options import Options
 from varsel.data.recipe import Design, Recipe
 from varsel.data.usage import Usage
-from varsel.errors import InputError
 from varsel.sample import Sample
 from varsel.terms import Terms
 
@@ -21,9 +19,9 @@ def design_of(
     formula: str | None, data: Any, *, response: str | None = None, **options: Any
 ) -> Design:
     """The design of a formula, or of a response on all other columns. See `Options`."""
-    from varsel.data.frames import as_frame
+    from varsel.data.plan import design_of_table
 
-    return _design_of_frame(formula, as_frame(data), response, Options(**options))
+    return design_of_table(formula, data, response, Options(**options))
 
 
 def design_of_arrays(X: Any, y: Any, **options: Any) -> Design:
@@ -34,34 +32,9 @@ def design_of_arrays(X: Any, y: Any, **options: Any) -> Design:
     settings = Options(**options)
     if design := _design_of_clean_arrays(X, y, settings):
         return design
+    from varsel.data.plan import design_of_columns
 
-    from varsel.data.frames import as_frame
-    from varsel.data.response import attach
-
-    frame = as_frame(X)
-    with_y, response = attach(frame, y, "y", "y")
-    if response in frame:
-        raise InputError(f"X holds the response {response!r} itself. Drop it from X.")
-    design = _design_of_frame(None, with_y, response, settings, as_given=True)
-    return replace(design, recipe=replace(design.recipe, inputs=tuple(frame.columns.tolist())))
-
-
-def _design_of_frame(
-    formula: str | None,
-    frame: Any,
-    response: str | None,
-    options: Options,
-    as_given: bool = False,
-) -> Design:
-    from varsel.data.plan import plan_of
-    from varsel.data.response import attach_arrays
-
-    notes = tuple(frame.attrs.get("notes", ()))
-    frame, options = attach_arrays(frame, options)
-    plan = plan_of(formula, frame, response, options, as_given=as_given)
-    design = plan.learn(frame).design(frame).read_with(frame.attrs.get("missing", ()))
-    usage = replace(design.usage, notes=notes)
-    return replace(design, usage=usage, table=frame.copy(deep=False))
+    return design_of_columns(X, y, settings)
 
 
 def _design_of_clean_arrays(X: Any, y: Any, options: Options) -> Design | None:

@@ -10,15 +10,12 @@ import pandas as pd
 
 from varsel.data import dates, limits
 from varsel.data.frames import (
-    cell_error,
     factorize,
-    is_missing,
     label,
     may_be_text,
     number_columns,
     numbers,
 )
-from varsel.errors import InputError
 
 HEAD = 10_000
 """Columns are judged on their first rows, so that a streamed table is judged alike."""
@@ -27,8 +24,6 @@ _FEW_LEVELS = 20
 _FEW_ROWS = 12
 _MANY_ROWS = 100
 _TRANSFORMS = (np.positive, np.log, np.log1p, np.sqrt, np.reciprocal)
-_NUMERAL = re.compile(r"[-+−]?[.,]?\d[\d.,'\s]*(?:[eE][-+]?\d+)?")
-_AMOUNT = re.compile(rf"[-+(]?[$€£¥₩]?\s?{_NUMERAL.pattern}\s?[%$€£]?\)?")
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _IDENTIFIERS = {"id", "uid", "uuid", "guid", "pid", "identifier", "rowid", "seqn"}
 _SERIALS = {"no", "nr", "num", "number", "key", "code", "serial"}
@@ -62,10 +57,7 @@ def kind_of(column: pd.Series) -> Kind:
     if column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype):
         return Kind.DATE
     head = column.iloc[:HEAD] if len(column) > HEAD else column
-    if (
-        isinstance(column.dtype, pd.StringDtype)
-        and (kind := _kind_of_text(column, head)) is not Kind.EMPTY
-    ):
+    if isinstance(column.dtype, pd.StringDtype) and (kind := _kind_of_text(head)) is not Kind.EMPTY:
         return kind
     head = head.dropna()
     if head.empty:
@@ -82,7 +74,7 @@ def kind_of(column: pd.Series) -> Kind:
         case "date" | "datetime" | "time" | "period":
             return Kind.DATE
         case "string" | "mixed-integer" | "mixed" if all(map(np.isscalar, head.iloc[:20])):
-            return _kind_of_text(column, head)
+            return _kind_of_text(head)
         case "mixed" if any(hasattr(cell, "year") for cell in head.iloc[:20]):
             return Kind.DATE
     return Kind.OTHER
@@ -144,42 +136,18 @@ def _are_day_numbers(words: list[str], values: np.ndarray) -> bool:
     return is_event and bool(values.min() > 36_525 and values.max() < 49_675)
 
 
-def _kind_of_text(column: pd.Series, head: pd.Series) -> Kind:
+def _kind_of_text(head: pd.Series) -> Kind:
     codes, levels = factorize(head)
     if not levels:
         return Kind.EMPTY
     counts = np.bincount(codes[codes >= 0])
     rows, many = counts.sum(), len(levels) > _FEW_LEVELS
     distinctive = len(levels) == rows > 2 or (many and 2 * len(levels) > rows)
-    if _is_named_identifier(str(column.name)) and distinctive:
+    if _is_named_identifier(str(head.name)) and distinctive:
         return Kind.IDENTIFIER
     if 2 * counts[[dates.is_date(level) for level in levels]].sum() > rows:
         return Kind.DATE
-    is_amount = np.array([bool(_AMOUNT.fullmatch(level)) for level in levels])
-    if 2 * counts[is_amount].sum() > rows:
-        _refuse_stray_word(column)
-        is_code = all(level.isdigit() for level in levels)
-        is_padded = is_code and any(level[0] == "0" and len(level) > 1 for level in levels)
-        if (many or distinctive) and not is_padded:
-            if not is_code and pd.to_numeric(pd.Series(levels), errors="coerce").notna().all():
-                return Kind.NUMBER
-            raise InputError(
-                f"{column.name!r} holds numbers stored as text, such as {levels[0]!r}. Convert "
-                "it to plain numbers, or name it in `categorical` or `exclude`."
-            )
     return Kind.IDENTIFIER if distinctive else _factor_of(len(levels))
-
-
-def _refuse_stray_word(column: pd.Series) -> None:
-    codes, levels = factorize(column)
-    stray = np.array([not _AMOUNT.fullmatch(level) for level in levels])
-    if stray.any():
-        raise cell_error(
-            column,
-            stray[codes] & ~is_missing(column),
-            "but most of its cells are numbers. Correct or empty the cell, or name the column "
-            "in `categorical` or `exclude`.",
-        )
 
 
 def missing_codes(
@@ -235,9 +203,7 @@ def _ordinals(column: pd.Series) -> np.ndarray:
     """Numbers as they are, and levels numbered as they first appear."""
     if not may_be_text(column):
         return numbers(column)
-    codes, labels = factorize(column)
-    if labels and _NUMERAL.fullmatch(labels[0]):
-        return pd.to_numeric(column.astype(object), errors="coerce").to_numpy(float)
+    codes = factorize(column)[0]
     return np.where(codes < 0, np.nan, codes)
 
 

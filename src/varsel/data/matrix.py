@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from varsel.data import limits
+from varsel.data.cells import level_meant
 from varsel.data.coding import Coding
-from varsel.data.files.words import level_meant
 from varsel.data.formula.algebra import product_name
 from varsel.data.formula.evaluation import categories, values
 from varsel.data.formula.functions import unwrapped

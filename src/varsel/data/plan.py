@@ -7,7 +7,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -20,11 +20,14 @@ from varsel.data.formula.algebra import Formula, Product, parents_of, uncontrast
 from varsel.data.formula.evaluation import learn, reference_level
 from varsel.data.formula.functions import learners_of, unwrapped
 from varsel.data.formula.syntax import Call, Variable, columns_of, name_of
-from varsel.data.frames import check_columns, factorize
+from varsel.data.frames import as_frame, check_columns, factorize
 from varsel.data.matrix import check_levels, check_size, levels_of
 from varsel.data.options import Options
+from varsel.data.reading import read_frame, with_values
 from varsel.data.recipe import Design, Recipe
 from varsel.data.response import (
+    attach,
+    attach_arrays,
     check_variables,
     declared_levels,
     offsets_of,
@@ -171,6 +174,28 @@ class Plan:
                 f"The response {self.target.name!r} is constant on the {profile.counts.used:,} "
                 "rows used, so there is nothing to explain."
             )
+
+
+def design_of_table(
+    formula: str | None, data: Any, response: str | None, options: Options, as_given: bool = False
+) -> Design:
+    table = read_frame(data, categorical=options.categorical)
+    frame, options = attach_arrays(table.provisional(), options)
+    plan = plan_of(formula, frame, response, options, as_given=as_given)
+    table.check(plan.columns)
+    design = plan.learn(frame).design(frame).read_with(table.missing)
+    usage = replace(design.usage, notes=tuple(table.notes))
+    unread = {name: table.frame[name].array for name in table.faults}
+    return replace(design, usage=usage, table=with_values(frame.copy(deep=False), unread))
+
+
+def design_of_columns(X: Any, y: Any, options: Options) -> Design:
+    frame = as_frame(X)
+    with_y, response = attach(frame, y, "y", "y")
+    if response in frame:
+        raise InputError(f"X holds the response {response!r} itself. Drop it from X.")
+    design = design_of_table(None, with_y, response, options, as_given=True)
+    return replace(design, recipe=replace(design.recipe, inputs=tuple(frame.columns.tolist())))
 
 
 def plan_of(

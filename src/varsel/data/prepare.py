@@ -54,11 +54,7 @@ def prepare(
     if source:
         prepared = streamed(source, rows, partial(_plan, formula, response, settings))
         return prepared._replace(design=prepared.design.read_with(reading.missing))
-    if rows.faults:
-        _plan(formula, response, settings, rows)
-    data = rows.frame.copy(deep=False)
-    data.attrs = {"notes": rows.notes, "missing": rows.missing}
-    design = design_of(formula, data, response=response, **options)
+    design = design_of(formula, rows, response=response, **options)
     assert design.sample is not None
     return Prepared(design, design.sample)
 

@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from varsel.checks import as_spelt
-from varsel.data import stored
 from varsel.data.coding import Coding, Target
 from varsel.data.formula.functions import FACTORS, FUNCTIONS, STATISTICS, unwrapped
 from varsel.data.formula.syntax import Call, Expression, Text, Variable
 from varsel.data.usage import Usage, listing
 from varsel.errors import InputError
+from varsel.options.reading import ReadingOptions
 from varsel.sample import Sample
 from varsel.terms import Terms
 
@@ -82,15 +82,18 @@ class Recipe:
         return replace(self, coding=self.coding.cut(names, self.target.variables))
 
     def frame(self, data: Any) -> "pd.DataFrame":
-        """Any table as a frame that has the needed columns."""
+        """Any table as a frame that has the needed columns, read as the model's own were."""
         from varsel.data.frames import as_frame
+        from varsel.data.reading import read_frame, with_values
 
         frame = as_frame(data, self.inputs)
         if absent := [name for name in self.columns if name not in frame]:
             others = frame.columns.difference([*self.columns, *self.inputs])
             frame = frame.rename(columns={as_spelt(name, others): name for name in absent})
         _require(frame, self.columns)
-        return frame
+        table = read_frame(frame[self.columns], ReadingOptions(missing=self.missing), self.factors)
+        table.check(self.columns)
+        return with_values(frame, {name: cells.array for name, cells in table.frame.items()})
 
     def matrix(self, data: Any) -> np.ndarray:
         """Every design column, spare ones too. A row that lacks an input is NaN."""
@@ -128,9 +131,6 @@ class Recipe:
     def formula(self) -> str:
         """The same model as text for statsmodels, which takes weights and offsets separately."""
         return _statsmodels_formula(self.target, self.coding)
-
-    def to_dict(self) -> dict[str, Any]:
-        return stored.write(self.target, self.coding, self.inputs, self.missing)
 
 
 def _require(frame: "pd.DataFrame", columns: list[str]) -> None:

@@ -46,10 +46,6 @@ class Profile:
         for factor, seen in self.levels.items():
             check_levels(factor, len(seen))
 
-    @property
-    def tally(self) -> RowCounts:
-        return self.counts
-
     def __add__(self, other: "Profile") -> "Profile":
         return Profile(
             self.counts + other.counts,

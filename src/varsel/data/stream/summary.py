@@ -11,7 +11,7 @@ import pandas as pd
 
 from varsel.data import limits
 from varsel.data.plan import Plan
-from varsel.data.profile import Profile
+from varsel.data.rows import Profile
 from varsel.folds import fold_labels
 from varsel.linalg import Triangle
 from varsel.parallel import ordered_map
@@ -67,7 +67,7 @@ class Summary:
 
     @property
     def used(self) -> int:
-        return self.profile.tally.used
+        return self.profile.counts.used
 
     def with_columns(self, keys: Sequence[Hashable]) -> dict[int, Triangle]:
         """The triangles with these columns. A level that the rows lack is a column of zeros."""

@@ -1,1 +1,0 @@
-from varsel.data.rows import Profile as Profile
