@@ -1,10 +1,12 @@
-"""Public data sets and R's answers, from a `shared` folder beside the checkout."""
+"""R's answers on generated tables, and on public ones in a `shared` folder beside the checkout."""
 
 import json
 from pathlib import Path
 
 import pandas as pd
 import pytest
+
+import r_answers
 
 SHARED = Path(__file__).parents[2] / "shared"
 
@@ -14,13 +16,15 @@ needs_shared = pytest.mark.skipif(
 
 
 def data(name):
+    if name in (generated := r_answers.tables("classical")):
+        return generated[name]
     return pd.read_csv(SHARED / "data" / f"{name}.csv", keep_default_na=False, na_values=[""])
 
 
 def answers(kind):
-    """R's answers of one kind as test parameters, or one skipped parameter."""
-    if not SHARED.is_dir():
-        return [pytest.param(None, marks=needs_shared)]
-    entries = json.loads((SHARED / "reference" / "answers.json").read_text())[kind]
+    """R's answers of one kind as test parameters: on generated tables, and on any public ones."""
+    entries = list(r_answers.answers("classical")[kind])
+    if SHARED.is_dir():
+        entries += json.loads((SHARED / "reference" / "answers.json").read_text())[kind]
     keys = ("data", "direction", "criterion")
     return [pytest.param(e, id="-".join(e[k] for k in keys if k in e)) for e in entries]

@@ -14,13 +14,25 @@ from varsel.sample import Sample
 from varsel.terms import Terms
 
 GAUSSIAN = Baseline(n=40, intercept=True, columns=12, null_deviance=90.0, variance=1.1)
-COUNTS = replace(GAUSSIAN, family="poisson", loglik_constant=-55.0, variance=2.5)
+COUNTS = replace(
+    GAUSSIAN,
+    family="poisson",
+    likelihood="scaled",
+    discrete=True,
+    counts=True,
+    nuisance=0,
+    loglik_constant=-55.0,
+    variance=2.5,
+)
 BASELINES = [
     *(replace(GAUSSIAN, convention=convention) for convention in CONVENTIONS),
     replace(GAUSSIAN, intercept=False, loglik_constant=3.0),
     replace(GAUSSIAN, columns=5000),
     COUNTS,
+    replace(COUNTS, events=400.0, quasi=True),
+    replace(COUNTS, per_column=2, extra=1),
     replace(COUNTS, family="gamma", dispersion=0.3, convention="r"),
+    replace(GAUSSIAN, family="gamma", likelihood="gamma", dispersion=2.0),
 ]
 ALL = [(name, base) for base in BASELINES for name in [*all_criteria(1, 1, base), 3.5]]
 
@@ -44,10 +56,11 @@ def test_conventions():
     n, p, rss, s2 = 40, 4, 50.0, 1.1
     d, log_n = n * math.log(rss / n), math.log(n)
     lack = d + n * (math.log(2 * math.pi) + 1)
+    small = 2 * (p + 1) * (p + 2) / (n - p - 2)  # the variance is a parameter
     expected = {
-        "statsmodels": (lack + 2 * p, lack + p * log_n, lack + 2 * p * n / (n - p - 1)),
+        "statsmodels": (lack + 2 * p, lack + p * log_n, lack + 2 * p + small),
         "r": (lack + 2 * (p + 1), lack + (p + 1) * log_n, lack + 2 * (p + 1) * n / (n - p - 2)),
-        "step": (d + 2 * p, d + p * log_n, d + 2 * p * n / (n - p - 1)),
+        "step": (d + 2 * p, d + p * log_n, d + 2 * p + small),
         "sas": (d + 2 * p + n + 2, d + p * log_n, d + n * (n + p) / (n - p - 2)),
         "islr": ((rss + 6 * s2) / (n * s2), (rss + 3 * s2 * log_n) / (n * s2)),
     }
@@ -61,13 +74,12 @@ def test_conventions():
     [
         ("poisson", "r", 0),
         ("gamma", "r", math.log(40)),
-        ("gamma", "step", 2),
         ("negative_binomial", "r", math.log(40)),
         ("negative_binomial", "step", 0),
     ],
 )
 def test_what_r_adds_to_the_bic_of_other_families(family, convention, extra):
-    base = replace(COUNTS, family=family, convention=convention)
+    base = replace(COUNTS, family=family, convention=convention, nuisance=int(family != "poisson"))
     assert all_criteria(50.0, 4, base)["bic"] == pytest.approx(160 + 4 * math.log(40) + extra)
 
 
@@ -85,6 +97,8 @@ def test_criteria_of_counts():
     expected = {
         "aic": 168,
         "qaic": 160 / 2.5 + 10,
+        "qaicc": 160 / 2.5 + 10 + 2 * 5 * 6 / 34,
+        "qbic": 160 / 2.5 + 5 * math.log(40),
         "mcfadden": 0.2,
         "adj_mcfadden": 0.16,
         "cox_snell": cox_snell,
@@ -99,7 +113,12 @@ def test_keys_order_models_as_the_criterion_does(name, base):
     criterion = pickle.loads(pickle.dumps(resolve(name, base)))
     deviances, ranks = rng.uniform(5, 90, 200), rng.integers(1, 41, 200)
     scale, shift = criterion.as_key(np.arange(41), base)
-    keys, losses = scale[ranks] * deviances + shift[ranks], criterion.loss(deviances, ranks, base)
+    straight, losses = (
+        criterion.straightened(deviances, base),
+        criterion.loss(deviances, ranks, base),
+    )
+    keys = scale[ranks] * straight + shift[ranks]
+    assert_allclose(criterion.deviance_limit(straight, base), deviances)
     assert (scale > 0).all()
     assert_allclose(criterion.loss_of_key(keys, base), losses, atol=1e-9)
     assert_allclose(criterion.key_of_loss(losses, base), keys, atol=1e-9)
@@ -117,9 +136,19 @@ def test_too_many_parameters_are_never_rewarded():
         assert (resolve(name, GAUSSIAN).loss(1e-9, [40, 41], GAUSSIAN) == math.inf).all()
 
 
-def test_the_default_is_ebic_once_the_candidates_can_fit_every_row():
-    assert resolve(None, replace(GAUSSIAN, columns=38)).name == "bic"
-    assert resolve(None, replace(GAUSSIAN, columns=39)).name == "ebic"
+@pytest.mark.parametrize(
+    ("n", "columns", "name"),
+    [(13, 4, "bic"), (32, 10, "bic"), (442, 64, "bic"), (10**5, 500, "bic"), (40, 20, "ebic"),
+     (40, 39, "ebic"), (1000, 300, "ebic")],
+)  # fmt: skip
+def test_the_default_is_ebic_where_bic_would_keep_noise(n, columns, name):
+    assert resolve(None, replace(GAUSSIAN, n=n, columns=columns)).name == name
+    assert resolve(None, replace(COUNTS, n=n, columns=columns, quasi=True)).name == f"q{name}"
+
+
+def test_no_term_is_ever_cheaper_under_ebic_than_under_bic():
+    values = all_criteria(50.0, np.arange(1, 14), COUNTS)
+    assert (np.diff(values["ebic"] - values["bic"]) > -1e-9).all()
 
 
 def test_the_best_of_all_models_of_wide_noise_is_nearly_empty():
@@ -161,7 +190,10 @@ def test_refusals(criterion, base, message):
     ("change", "message"),
     [
         ({"convention": "stata"}, "Unknown convention"),
-        ({"convention": "sas", "family": "poisson"}, "no meaning for the poisson"),
+        (
+            {"convention": "sas", "family": "poisson", "likelihood": "scaled"},
+            "no meaning for the poisson",
+        ),
         ({"variance": 0}, "positive number"),
     ],
 )

@@ -33,7 +33,7 @@ def document(tmp_path_factory):
     path = tmp_path_factory.mktemp("saved") / "model.json"
     formula = "y ~ log(dose) * site + poly(age, 2) + age"
     space = varsel.ModelSpace(formula, sample_frame(), weights="w")
-    space.fit(space.terms).save(path)
+    space.best(min_size=len(space.terms)).save(path)
     return json.loads(path.read_text())
 
 
@@ -49,6 +49,46 @@ def test_a_loaded_model_is_the_saved_one(tmp_path, options):
     assert loaded.predict(NEW, "confidence").equals(choice.predict(NEW, "confidence"))
     with pytest.raises(InputError, match="needs the rows"):
         loaded.fit.to_statsmodels()
+
+
+@pytest.mark.parametrize("search", ["best", "best_by_size", "stepwise", "lasso"])
+@pytest.mark.parametrize("options", [{}, {"family": "binomial"}, {"lead": 1, "index": "day"}])
+def test_a_loaded_selection_is_the_saved_one(tmp_path, search, options):
+    frame = sample_frame().drop(columns="visits")
+    frame["day"] = pd.date_range("2024-01-01", periods=len(frame))
+    if firth := "family" in options:
+        frame["y"] = frame["y"] > frame["y"].median()
+    more = {"verbose": True} if search == "stepwise" else {}
+    choice = getattr(varsel.ModelSpace("y ~ .", frame, **options), search)(firth=firth, **more)
+    choice.save(tmp_path / "model.json")
+    loaded = varsel.load(tmp_path / "model.json")
+    assert type(loaded) is type(choice)
+    assert (str(loaded), loaded.to_json(), loaded.firth) == (str(choice), choice.to_json(), firth)
+    for name in "table", "sizes", "steps":
+        pd.testing.assert_frame_equal(getattr(loaded, name), getattr(choice, name))
+    assert loaded.predict(frame, "confidence").equals(choice.predict(frame, "confidence"))
+    loaded.save(tmp_path / "again.json")
+    assert (tmp_path / "again.json").read_text() == (tmp_path / "model.json").read_text()
+
+
+def test_a_table_that_lacks_a_column_is_damage(tmp_path):
+    chosen().save(path := tmp_path / "model.json")
+    document = json.loads(path.read_text())
+    del document["selection"]["table"]["rss"]
+    path.write_text(json.dumps(document))
+    with pytest.raises(InputError, match=r"damaged.*'selection\.table'.*'rss'"):
+        varsel.load(path)
+
+
+@pytest.mark.parametrize("name", ["lasso", "gamma", "firth"])
+def test_other_files_of_version_1_predict_as_they_did(name):
+    """The release that wrote these files also made the predictions beside them."""
+    folder = Path(__file__).parent
+    expected = json.loads((folder / "version-1-predictions.json").read_text())[name]
+    loaded = varsel.load(folder / f"version-1-{name}.json")
+    assert_allclose(loaded.predict(NEW, "confidence"), expected, rtol=1e-12)
+    assert loaded.firth == (name == "firth")
+    assert "Coefficients" in str(loaded) or "refit" in str(loaded)
 
 
 def test_version_1_still_loads():
@@ -80,8 +120,8 @@ def test_no_training_value_is_stored(document):
         (b'{"terms": []}', "not a saved model"),
         (b'{"format": "varsel-model", "vers', "not valid JSON"),
         (b'{"a": ' * 100_000, "not valid JSON"),
-        (b'{"format": "varsel-model", "version": 2}', "version 2.*Upgrade"),
-        (b'{"format": "varsel-model", "version": 1}', "'family' should be present"),
+        (b'{"format": "varsel-model", "version": 3}', "version 3.*Upgrade"),
+        (b'{"format": "varsel-model", "version": 1}', "damaged.*lacks 'family'"),
     ],
     ids=range(8),
 )
@@ -133,6 +173,7 @@ def test_any_damage_gives_one_message_or_a_working_model(tmp_path, document):
             loaded = varsel.load(tmp_path / "model.json")
             assert len(loaded.predict(NEW, "confidence")) == 2
             assert json.loads(loaded.to_json())["terms"] == loaded.terms
+            assert str(loaded)
         except InputError as error:
             refused += 1
             assert "\n" not in str(error)
