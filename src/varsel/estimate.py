@@ -110,10 +110,6 @@ class Estimate:
         return self.information_root * self.dispersion**0.5
 
     @property
-    def centred_root(self) -> np.ndarray:
-        return self.information_root
-
-    @property
     def standard_errors(self) -> np.ndarray:
         return np.linalg.norm(self._uncentred(self.covariance_root), axis=1)
 

@@ -3,7 +3,6 @@
 import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import erfc, exp, expm1, inf, log, log1p, pi, sqrt
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -84,8 +83,6 @@ class Family:
     gaussian: ClassVar[bool] = False
     binary: ClassVar[bool] = False
     """Whether the response is a yes or no, or successes out of trials."""
-    has_dispersion: ClassVar[bool] = False
-    """Whether the variance has a free scale."""
     error: ClassVar[str] = "mean deviance"
     """What the held-out error is called."""
 
@@ -117,10 +114,6 @@ class Family:
         with np.errstate(over="ignore"):
             return LINKS[self.link].mean(eta)
 
-    def linear(self, mean: np.ndarray) -> np.ndarray:
-        """The linear predictor of a mean, kept finite at the edge of the response's range."""
-        return LINKS[self.link].of_mean(np.clip(mean, 1e-100, 1 - 2e-16 if self.binary else np.inf))
-
     def predict(self, estimate: Estimate, new: NewRows) -> dict[str, np.ndarray]:
         """The columns of the prediction. A lone "prediction" reaches the user as a series."""
         columns = {"prediction": self.mean(new.eta)}
@@ -150,7 +143,7 @@ class Family:
 
 class Gaussian(Family):
     problem = "varsel.model.linear:LinearProblem"
-    gaussian = has_dispersion = True
+    gaussian = True
     error = "mean squared error"
     description = "linear regression"
 
@@ -193,77 +186,3 @@ def resolve_family(
             raise InputError(f"`{option}` has no meaning for the {spelling} family. Leave it out.")
     fixed = {option: value and float(value) for option, value in given.items()}
     return kind(spelling, link, quasi=quasi, **fixed)
-
-
-Row = tuple[float, float, float, float, float]
-"""Loss, slope, curvature, and two rates that say how fast the curvature can fade as `eta` falls
-and as it rises. Over a move of length d, the slope changes at least as much as it would if the
-curvature shrank by exp(-rate * d). The lower bounds on the deviance rest on this."""
-
-
-def _logistic(eta: float, successes: float, total: float) -> Row:
-    tail = exp(-abs(eta))
-    likely, unlikely = 1 / (1 + tail), tail / (1 + tail)
-    p, q = (likely, unlikely) if eta > 0 else (unlikely, likely)
-    failures = total - successes
-    loss = total * log1p(tail) + max(failures * eta, -successes * eta)
-    return loss, failures * p - successes * q, total * p * q, q, p
-
-
-def _normal_tail(z: float) -> tuple[float, float]:
-    """-log Φ(z) and φ(z)/Φ(z), by an asymptotic series where Φ would underflow."""
-    if z < -35:
-        hazard = -z - (1 - (2 - (10 - 74 / z**2) / z**2) / z**2) / z
-        return z * z / 2 + log(sqrt(2 * pi) * hazard), hazard
-    cdf = erfc(-z / sqrt(2)) / 2
-    return -log(cdf), exp(-z * z / 2) / (sqrt(2 * pi) * cdf)
-
-
-def _binomial_logit(eta: float, y: float, theta: float) -> Row:
-    return _logistic(eta, y, 1.0)
-
-
-def _binomial_probit(eta: float, y: float, theta: float) -> Row:
-    hit, pull = _normal_tail(eta) if y > 0 else (0.0, 0.0)
-    miss, push = _normal_tail(-eta) if y < 1 else (0.0, 0.0)
-    down, up = (push - eta) * (y < 1), (pull + eta) * (y > 0)
-    pull, push = y * pull, (1 - y) * push
-    return y * hit + (1 - y) * miss, push - pull, pull * up + push * down, down, up
-
-
-def _binomial_cloglog(eta: float, y: float, theta: float) -> Row:
-    hazard = exp(min(max(eta, -700.0), 700.0))
-    p = -expm1(-hazard)
-    log_p = eta if eta < -700 else log(p)
-    pull, up = y * hazard * exp(-hazard) / p, max(hazard / p - 1, 0.0) * (y > 0)
-    push = (1 - y) * hazard
-    return push - y * log_p, push - pull, push + pull * up, 1.0, up
-
-
-def _poisson_log(eta: float, y: float, theta: float) -> Row:
-    mean = exp(eta)
-    return mean - y * eta, mean - y, mean, 1.0, 0.0
-
-
-def _gamma_log(eta: float, y: float, theta: float) -> Row:
-    ratio = y * exp(-eta)
-    return ratio + eta, 1 - ratio, ratio, 0.0, 1.0
-
-
-def _gamma_inverse(eta: float, y: float, theta: float) -> Row:
-    return (y * eta - log(eta) if eta > 0 else inf), y - 1 / eta, 1 / eta**2, 0.0, 2 / eta
-
-
-def _negative_binomial_log(eta: float, y: float, theta: float) -> Row:
-    return _logistic(eta - log(theta), y, y + theta)
-
-
-LOSSES: dict[tuple[str, str], Callable[[float, float, float], Row]] = {
-    ("binomial", "logit"): _binomial_logit,
-    ("binomial", "probit"): _binomial_probit,
-    ("binomial", "cloglog"): _binomial_cloglog,
-    ("poisson", "log"): _poisson_log,
-    ("gamma", "log"): _gamma_log,
-    ("gamma", "inverse"): _gamma_inverse,
-    ("negative_binomial", "log"): _negative_binomial_log,
-}

@@ -44,11 +44,12 @@ class Study:
         seed: int = 0,
         group_by: Any = None,
         ordered: bool | None = None,
+        gap: int | None = None,
         **changes: Any,
     ) -> Self:
         """A study of a search, or of an earlier selection's, with any `changes` that it takes."""
         ordered = design.ordered if ordered is None else ordered
-        gap, outcome = max(design.recipe.lead - 1, 0) * ordered, None
+        gap, outcome = gap or max(design.recipe.lead - 1, 0) * ordered, None
         if isinstance(search, Search):
             changes |= {"seed": seed, "ordered": ordered, "gap": gap}
         elif search.search is None:

@@ -11,11 +11,11 @@ import pandas as pd
 from varsel.errors import InputError
 from varsel.estimate import Estimate
 from varsel.folds import Split, k_fold, time_ordered
-from varsel.model.linear import LinearProblem
 from varsel.model.problem import Problem
 from varsel.sample import Sample
-from varsel.search import validation as held_out
-from varsel.search.outcome import Search
+from varsel.options.search import HeldOutOptions
+from varsel.search.validation import Fold, Measure
+from varsel.search.outcome import Outcome, Search
 from varsel.show.blocks import Heading, Sentence, Table
 from varsel.show.page import Page
 from varsel.trust.repeats import Repeat, Runner, Tally, Task, changed_default, repeat_of
@@ -94,44 +94,28 @@ class RowFolds:
 
     def __call__(self, search: Search, number: int) -> Repeat:
         train, held = self.splits(number // self.count)[number % self.count]
-        problem, test = self.problem.split(train, held)
-        lost = self.levels.lost(train)
+        (problem, test), lost = self.problem.split(train, held), self.levels.lost(train)
         self.levels.average_out(lost, held, test.x, problem.rows("Validation").x)
-        deviance = partial(self.problem.deviance_of, sample=test)
-        return _judge(search, problem, deviance, _weight(test), bool(lost))
+        return _judge(search, problem, test, bool(lost))
 
 
-@dataclass(frozen=True, eq=False)
-class TriangleFolds:
-    """The same task for streamed rows, of which only triangles remain."""
-
-    problem: LinearProblem
-    folds: list[held_out.Fold]
-
-    def __call__(self, search: Search, number: int) -> Repeat:
-        train, test, _ = self.folds[number]
-
-        def deviance(estimate: Estimate) -> float:
-            return float(np.sum((test[:, -1] - test[:, estimate.columns] @ estimate.slopes) ** 2))
-
-        weight = self.problem.triangle.weight_sum - train.weight_sum
-        return _judge(search, replace(self.problem, triangle=train), deviance, weight, False)
+def _streamed_fold(folds: list[Fold], search: Search, number: int) -> Repeat:
+    return _judge(search, folds[number].train, folds[number].test, False)
 
 
-def _judge(
-    search: Search,
-    train: Problem,
-    deviance: Callable[[Estimate], float],
-    weight: float,
-    lost: bool,
-) -> Repeat:
-    outcome, full = search(train), train.everything
-    chosen = outcome.penalised or train.estimate(outcome.chosen, search.firth)
-    rivals = (
-        np.nan if full is None else deviance(train.estimate(full, search.firth)),
-        deviance(train.estimate(())),
-    )
-    return repeat_of(outcome, lost, chosen.trouble, weight, deviance(chosen), *rivals)
+def _judge(search: Search, train: Problem, test: Sample, lost: bool) -> Repeat:
+    outcome = search(train)
+    models = _models(train, outcome, search.firth)
+    deviances = [np.nan if model is None else train.deviance_of(model, test) for model in models]
+    return repeat_of(outcome, lost, models[0].trouble, _weight(test), *deviances)
+
+
+def _models(
+    problem: Problem, outcome: Outcome, firth: bool
+) -> tuple[Estimate, Estimate | None, Estimate]:
+    """The chosen model, the full one and the null one."""
+    full = None if problem.everything is None else problem.estimate(problem.everything, firth)
+    return outcome.penalised or problem.estimate(outcome.chosen, firth), full, problem.estimate(())
 
 
 def validate(study: Study, runner: Runner, folds: int, repeats: int = 1) -> Validation:
@@ -145,8 +129,7 @@ def validate(study: Study, runner: Runner, folds: int, repeats: int = 1) -> Vali
     honest = deviances.sum(axis=0) / weights.sum()
     errors = deviances / weights[:, None]
     total = problem.triangle.weight_sum if problem.sample is None else _weight(problem.sample)
-    full = None if problem.everything is None else study.estimate(problem.everything)
-    fits = outcome.penalised or study.estimate(outcome.chosen), full, problem.estimate(())
+    fits = _models(problem, outcome, study.search.firth)
     apparent = np.array([np.nan if fit is None else fit.deviance for fit in fits])
     with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
         spread = np.average((errors - honest) ** 2, axis=0, weights=weights)
@@ -192,10 +175,9 @@ def _plan(study: Study, folds: int, repeats: int) -> tuple[Task, str]:
     else:
         scheme = "grouped " * (study.groups is not None) + scheme
         scheme += f", repeated {repeats} times" * (repeats > 1) + f" (seed {seed})"
-    if isinstance(problem, LinearProblem) and problem.fold_triangles and not study.ordered:
-        rounds = [held_out.Validation(folds=folds, seed=seed + r) for r in range(repeats)]
-        triangles = [fold for each in rounds for fold in each.triangles("cv", problem)]
-        return TriangleFolds(problem.compact(), triangles), scheme
+    if problem.sample is None and not study.ordered:
+        rounds = (Measure("cv", HeldOutOptions(folds=folds, seed=seed + r)) for r in range(repeats))
+        return partial(_streamed_fold, [f for each in rounds for f in each.folds(problem)]), scheme
     levels = Levels(problem.rows("This cross-validation").x, problem.terms)
     gap = study.gap if study.ordered else None
     splits = partial(_splits, problem.n, folds, seed, study.groups, gap)
