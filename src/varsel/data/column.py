@@ -84,6 +84,9 @@ class Column:
 
     def _parse(self, cells: pd.Series) -> pd.Series:
         head = cells.iloc[:_SAMPLE]
+        if not (self.numeric or self.habits.typed_by_hand) and _are_plain_words(head):
+            self.numeric = False
+            return cells  # `frames.factorize` knows the blanks among them
         if self.verbatim or len(cells) <= _SAMPLE or head.nunique() < _SAMPLE / 4:
             return self._read_distinct(cells)
         self._read_distinct(head)
@@ -211,6 +214,12 @@ class Column:
 def holds_text(dtype: Any) -> bool:
     """Whether cells of this type have still to be read. Categories and periods have not."""
     return pd.api.types.is_string_dtype(dtype)
+
+
+def _are_plain_words(cells: pd.Series) -> bool:
+    distinct = cells.dropna().unique()[:200].tolist()
+    words = [cell for cell in distinct if isinstance(cell, str) and grammar.is_word(cell.strip())]
+    return 0 < len(words) == len(distinct) and words[0].strip().lower() not in _TRUTH
 
 
 def _are_labels(numerals: Collection[Numeral], strays: list[Any], distinct: int) -> bool:

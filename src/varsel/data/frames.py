@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from varsel.data.cells import label as label
-from varsel.data.cells import number_in
+from varsel.data.cells import NO_VALUE, number_in
 from varsel.errors import InputError, require, unknown
 
 _BATCH_CELLS = 100_000
@@ -119,11 +119,12 @@ def factorize(column: pd.Series) -> tuple[np.ndarray, list[str]]:
         codes, values = pd.factorize(column.array)
     except (TypeError, NotImplementedError) as error:
         raise InputError(f"{column.name!r} holds neither numbers nor text.") from error
-    positions = {"": -1}
-    recode = [positions.setdefault(label(value), len(positions) - 1) for value in values.tolist()]
-    if len(positions) <= len(recode):  # some values were blank or alike
-        codes = np.array([*recode, -1])[codes]
-    return codes, list(positions)[1:]
+    labels = [label(value) for value in values.tolist()]
+    kept = dict.fromkeys(text for text in labels if text not in NO_VALUE)
+    positions = {text: at for at, text in enumerate(kept)}
+    if len(positions) < len(labels):  # some values were blank or alike
+        codes = np.array([*(positions.get(text, -1) for text in labels), -1])[codes]
+    return codes, list(positions)
 
 
 def may_be_text(column: pd.Series) -> bool:
