@@ -6,8 +6,8 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 import pandas as pd
 
-from varsel.data.cells import label as label
 from varsel.data.cells import NO_VALUE, number_in
+from varsel.data.cells import label as label
 from varsel.errors import InputError, require, unknown
 
 _BATCH_CELLS = 100_000

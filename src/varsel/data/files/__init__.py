@@ -21,9 +21,7 @@ from varsel.data.files.workbook import read_workbook
 from varsel.data.reading import Chunk, Request, read_frame, whole, with_columns, with_values
 from varsel.errors import InputError
 from varsel.options import Given, takes
-from varsel.options.reading import ReadingOptions, ReadOptions
-
-Reading = ReadingOptions
+from varsel.options.reading import ReadOptions
 
 _READERS: dict[str, Callable[[Path, Request], Iterator[Chunk]]] = {
     **dict.fromkeys([".csv", ".tsv", ".tab", *COMPRESSION], read_delimited),

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from importlib import import_module
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -99,10 +98,3 @@ class FoldTriangles:
             self.known[folding] = summary
         triangles = self.known[folding].with_columns(self.keys)
         return [Triangle.merge([triangles[fold]], settle=False) for fold in sorted(triangles)]
-
-
-def __getattr__(name: str) -> Any:
-    """`prepare` has moved to `varsel.data.prepare`."""
-    if name != "prepare":
-        raise AttributeError(name)
-    return import_module("varsel.data.prepare").prepare

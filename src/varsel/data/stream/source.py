@@ -55,22 +55,15 @@ class Source:
         return total
 
     def repeatable(self) -> "Source":
-        """The same rows; kept in a temporary folder if they could not be read again."""
-        return Source(_Spool(self.open(None))) if self.once else self
-
-
-class _Spool:
-    """The folder is private, and is removed with this object."""
-
-    def __init__(self, chunks: Iterable[Chunk]) -> None:
-        self.folder = tempfile.TemporaryDirectory(prefix="varsel-")
-        self.paths: list[Path] = []
-        for number, chunk in enumerate(chunks):
-            self.paths.append(Path(self.folder.name, str(number)))
-            self.paths[-1].write_bytes(pickle.dumps(chunk, pickle.HIGHEST_PROTOCOL))
-
-    def __call__(self, columns: Sequence[str] | None) -> Iterator[Chunk]:
-        return (pickle.loads(path.read_bytes()) for path in self.paths)
+        """The same rows; kept in a private temporary folder if they could not be read again."""
+        if not self.once:
+            return self
+        folder, names = tempfile.TemporaryDirectory(prefix="varsel-"), list[str]()
+        for chunk in self.open(None):
+            names.append(str(len(names)))
+            Path(folder.name, names[-1]).write_bytes(pickle.dumps(chunk))
+        # The folder is removed with the new source, which holds it.
+        return Source(lambda _: (pickle.loads(Path(folder.name, n).read_bytes()) for n in names))
 
 
 class Partitions(Source):
