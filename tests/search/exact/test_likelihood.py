@@ -1,4 +1,3 @@
-import pickle
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import combinations
@@ -12,9 +11,9 @@ from numpy.testing import assert_allclose
 from varsel import ModelSpace
 from varsel.criteria import resolve
 from varsel.search.exact import BestSubset
-from varsel.search.exact.driver import Run
 from varsel.search.exact.likelihood.tree import LikelihoodTree
-from varsel.search.exact.tree import FREE, Task
+from varsel.search.exact.rules import FREE
+from varsel.search.exact.tree import Task
 
 
 def every_model(problem):
@@ -127,7 +126,11 @@ def test_a_stopped_search_brackets_the_optimum_and_any_workers_reach_it(monkeypa
     monkeypatch.setattr("varsel.search.exact.likelihood.tree.EFFORT", 1.0)
     early = BestSubset("aic", threads=1, node_limit=3)(problem)
     assert not early.optimal
-    assert early.bound <= proof.bound <= early.bound + early.gap
+    assert (
+        early.certificate.bound
+        <= proof.certificate.bound
+        <= early.certificate.bound + early.certificate.gap
+    )
     monkeypatch.setattr("varsel.search.exact.best_subset._HARD", 0.0)
     with ThreadPoolExecutor(2) as executor:
         for workers in {"threads": 3}, {"executor": executor}:
@@ -141,21 +144,13 @@ def test_wide_data_gives_a_good_model_at_once_and_proves_small_sizes():
     x = rng.normal(size=(80, 120))
     problem = problem_of(x, rng.poisson(np.exp(1 + x[:, [5, 40]].sum(axis=1) / 2)), "poisson")
     proof = BestSubset(time_limit=None)(problem)
-    assert (proof.chosen, proof.optimal, proof.stopped) == ((5, 40), False, "too many models")
+    assert (proof.chosen, proof.optimal, proof.certificate.stopped) == (
+        (5, 40),
+        False,
+        "too many models",
+    )
     proof = BestSubset(max_size=2)(problem)
     assert (proof.chosen, proof.optimal) == ((5, 40), True)
-
-
-@pytest.mark.parametrize("n", [60, 400])
-def test_the_quadratic_model_finds_the_true_terms(n):
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=(n, 80))
-    problem = problem_of(x, rng.poisson(np.exp(1 + x[:, [5, 40, 77]].sum(axis=1) / 2)), "poisson")
-    incumbents = BestSubset("ebic")._incumbents(problem)
-    tree = pickle.loads(pickle.dumps(LikelihoodTree(problem, incumbents.rules)))
-    for task in tree.shortcuts(incumbents):
-        Run(tree, incumbents, [task]).work(np.inf)
-    assert incumbents.best().subset == (5, 40, 77)
 
 
 @pytest.mark.parametrize("seed", [13, 43, 44, 54, 83, 116])

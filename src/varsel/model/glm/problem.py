@@ -152,9 +152,6 @@ class GeneralisedProblem(Problem):
         excess = evaluate(self.family, eta, sample.y)[0] - least_loss(self.family, sample.y)
         return 2 * _weights(sample) * np.where(np.isnan(excess), np.inf, np.maximum(excess, 0))
 
-    def deviance_on(self, subset: Subset, sample: Sample) -> float:
-        return self.deviance_at(self.solve(subset), sample)
-
     def deviance_at(self, fitted: Fitted, sample: Sample) -> float:
         """A fit's deviance on other rows, without the cost of a whole estimate."""
         columns, level = fitted.columns[self.data.intercept :], fitted.coefficients[-1]

@@ -22,7 +22,6 @@ class LikelihoodScorer:
 
     def __init__(self, problem: GeneralisedProblem, start: Subset, test: Test) -> None:
         self.problem, self.test = problem, test
-        self.dispersion: float | None = problem.baseline.dispersion
         self.notes: tuple[str, ...] = ()
         self._data, self._widths = problem.data, np.diff(problem.terms.starts)
         self._room = -1

@@ -25,7 +25,7 @@ from varsel.search.exact.likelihood.nodes import (
     push,
     record,
 )
-from varsel.search.exact.tree import FREE, IN, OUT
+from varsel.search.exact.rules import FREE, IN, OUT
 
 _LARGEST_SHARE = 0.75
 """A fuller step would lose more to the overlaps between drops than it gains."""

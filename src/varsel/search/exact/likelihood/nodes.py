@@ -7,8 +7,7 @@ import numpy as np
 from varsel.compiled import step
 from varsel.compiled.lanes import view
 from varsel.model.glm.span import Span, begin, include
-from varsel.search.exact.rules import follow_implications
-from varsel.search.exact.tree import FREE, IN, OUT
+from varsel.search.exact.rules import FREE, IN, OUT, follow_implications
 
 DEAD, HALVE, FIT = range(3)
 
