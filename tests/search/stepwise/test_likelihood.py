@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 from varsel.data.design import design_of
 from varsel.families import resolve_family
-from varsel.model.build import make_problem
+from varsel.model.problem import make_problem
 from varsel.search.stepwise import Stepwise
 from varsel.search.stepwise.likelihood import LikelihoodScorer
 

@@ -20,7 +20,7 @@ Test = Literal["lr", "score", "wald"]
 class LikelihoodScorer:
     """Bounds every move from the current fit, and fits only those that the engine asks about."""
 
-    def __init__(self, problem: GeneralisedProblem, start: Subset, test: Test) -> None:
+    def __init__(self, problem: GeneralisedProblem, start: Subset, test: Test = "lr") -> None:
         self.problem, self.test = problem, test
         self.notes: tuple[str, ...] = ()
         self._data, self._widths = problem.data, np.diff(problem.terms.starts)
