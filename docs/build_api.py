@@ -23,21 +23,15 @@ OBJECTS = {
     "sklearn.SubsetRegressor": "sklearn.SubsetRegressor",
     "sklearn.SubsetClassifier": "sklearn.SubsetClassifier",
     "read": "data.files.read",
-    "load": "selection.saved.load",
+    "load": "selection.result.load",
     "example": "examples.example",
     "InputError": "errors.InputError",
-}
-OPTIONS = {
-    "Options of the exact search": "search.exact.BestSubset",
-    "Options of the stepwise searches": "search.stepwise.Stepwise",
-    "Options of the lasso": "search.lasso.Lasso",
 }
 # Shared between the package's own modules, but not meant for users.
 INTERNAL = {
     "of",
     "page",
     "body",
-    "search_named",
     "subset",
     "layout",
     "shown_columns",
@@ -54,8 +48,6 @@ def reference() -> str:
     ]
     for heading, path in OBJECTS.items():
         parts += _entry(heading, _imported(path))
-    for heading, path in OPTIONS.items():
-        parts += [f"## {heading}", *_prose(_imported(path))]
     return "\n\n".join(parts) + "\n"
 
 

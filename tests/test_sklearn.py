@@ -1,22 +1,27 @@
+import pickle
+
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import Lasso, Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
 from trust_cases import best_by_bic, frame_of, least_squares, simulated, with_ones
 
+from varsel import InputError
 from varsel.sklearn import SubsetClassifier, SubsetRegressor, SubsetSelector
 
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("kind", [SubsetSelector, SubsetRegressor, SubsetClassifier])
 def test_scikit_learns_own_checks(kind):
-    check_estimator(kind())
-    check_dataframe_column_names_consistency(kind.__name__, kind())
+    estimator = kind(family="gaussian") if kind is SubsetSelector else kind()
+    check_estimator(estimator)
+    check_dataframe_column_names_consistency(kind.__name__, estimator)
 
 
 def test_the_regressor_is_least_squares_on_the_best_subset():
@@ -56,3 +61,36 @@ def test_a_text_column_is_one_factor():
     y = frame.pop("y") + 4 * (frame["g"] == "c")
     assert "g" in SubsetSelector().fit(frame, y).get_feature_names_out()
     assert SubsetRegressor().fit(frame, y).score(frame, y) > 0.7
+
+
+@pytest.mark.parametrize(
+    "labels", [[0, 1, 2], [2.0, 70.0, 5.0], ["a", "b", "c"], pd.Categorical([0.5, 1.5, 2.5])]
+)
+def test_the_selector_never_regresses_on_class_labels(labels):
+    X, y = simulated(n=200)
+    with pytest.raises(InputError, match="labels of 3 classes"):
+        SubsetSelector().fit(X, pd.Series(labels)[np.digitize(y, np.quantile(y, [0.3, 0.7]))])
+
+
+def test_the_selector_takes_two_classes_as_binomial_and_amounts_as_gaussian():
+    X, y = simulated(n=200)
+    for response, family in ((y > 0) * 7, "binomial"), ((y * 30).round().astype(int), "gaussian"):
+        assert SubsetSelector().fit(X, response).selection_.fit.family.name == family
+
+
+@pytest.mark.parametrize("kind", [SubsetSelector, SubsetRegressor, SubsetClassifier])
+@pytest.mark.parametrize("search", ["best", "stepwise", "lasso"])
+def test_a_fitted_estimator_holds_no_rows(kind, search):
+    X, y = simulated(n=4000, p=4, family="binomial" if kind is SubsetClassifier else "gaussian")
+    stored = pickle.dumps(kind(search).fit(X, y))
+    assert len(stored) < X.nbytes / 3 and X[17, 0].tobytes() not in stored
+
+
+def test_after_the_lasso_the_regressor_is_the_shrunken_model():
+    X, y = simulated()
+    X = StandardScaler().fit_transform(X)
+    model = SubsetRegressor("lasso", "cv").fit(X, y)
+    alpha = model.selection_.table.query("chosen")["alpha"].item()
+    expected = Lasso(alpha, tol=1e-12).fit(X, y)
+    np.testing.assert_allclose(model.coef_, expected.coef_, atol=1e-8)
+    np.testing.assert_allclose(model.predict(X), expected.predict(X), atol=1e-8)

@@ -1,4 +1,5 @@
 import gc
+import inspect
 import json
 import pickle
 from concurrent.futures import ThreadPoolExecutor
@@ -139,7 +140,8 @@ def test_every_search_gives_the_same_kind_of_result(search, space, homes, tmp_pa
     parts = json.loads(choice.to_json(), parse_constant=pytest.fail)
     assert {"terms", "n", "criteria", "coefficients", "table", "optimal"} <= set(parts)
     expected = smf.ols(choice.formula, homes).fit().predict(homes)
-    np.testing.assert_allclose(choice.predict(homes[choice.terms]), expected, rtol=1e-9)
+    np.testing.assert_allclose(choice.fit.predict(homes[choice.terms]), expected, rtol=1e-9)
+    assert np.allclose(choice.predict(homes), expected, rtol=1e-9) == (search != "lasso")
 
     choice.save(tmp_path / "model.json")
     loaded = varsel.load(tmp_path / "model.json")
@@ -255,6 +257,17 @@ def test_a_search_that_cannot_start_is_left_out_of_the_comparison():
 def test_mistakes_are_named(space, call, message):
     with pytest.raises(InputError, match=message):
         call(space)
+
+
+@pytest.mark.parametrize(
+    "name", ["__init__", *SEARCHES, "fit", "compare", "stability", "validate", "infer", "report"]
+)
+def test_help_shows_every_option_with_its_meaning(name):
+    method = vars(ModelSpace)[name]
+    _, *parameters = inspect.signature(method).parameters.values()
+    for each in parameters:
+        assert each.kind != each.VAR_KEYWORD
+        assert each.kind == each.VAR_POSITIONAL or f"\n{each.name}\n    " in method.__doc__
 
 
 def test_a_result_is_not_written_over_the_file_that_it_came_from(homes, tmp_path):

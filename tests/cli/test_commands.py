@@ -183,6 +183,21 @@ def test_save_then_predict(run):
     assert set(predicted["id"]) == {"'=1+1"}
 
 
+def test_after_the_lasso_predict_uses_the_shrunken_model(run):
+    line = "lasso homes.csv -f 'price ~ area + age + photos' --save model.json --json"
+    shrunken = pd.Series(json.loads(run(line).out)["shrunken"])
+    expected = pd.read_csv("homes.csv").assign(**{shrunken.index[0]: 1})[shrunken.index] @ shrunken
+    predicted = pd.read_csv(io.StringIO(run("predict model.json homes.csv").out))
+    np.testing.assert_allclose(predicted["prediction"], expected)
+
+
+def test_a_file_with_no_header(run):
+    pd.read_csv("homes.csv")[["price", "area"]].to_csv("bare.csv", index=False, header=False)
+    named = run("best bare.csv --names price,area -y price --json").out
+    numbered = run("best bare.csv --no-header -y 'column 1' --json").out
+    assert [json.loads(each)["terms"] for each in (named, numbered)] == [["area"], ["column 2"]]
+
+
 def test_streaming_gives_the_same_choice(run):
     kept, streamed = (
         json.loads(run(f"best homes.csv -y price --json {flag}").out)
