@@ -6,9 +6,8 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
 from dataclasses import replace
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
-from varsel.comparison import Comparison, compare_models, compare_searches
 from varsel.data.design import design_of_arrays
 from varsel.data.prepare import prepare
 from varsel.errors import InputError, unknown
@@ -23,19 +22,22 @@ from varsel.options.reading import ReadingOptions
 from varsel.options.search import WorkOptions
 from varsel.options.space import ArrayOptions, CompareOptions, FitOptions, SpaceOptions
 from varsel.output import PathLike, check_target
-from varsel.report import Report, report
 from varsel.search.catalog import SEARCHES, make_search, misplaced
 from varsel.search.outcome import Search
 from varsel.selection.result import Selection
 from varsel.show.blocks import Facts, Heading, Notice, Sentence
 from varsel.show.page import Displayed, Page
 from varsel.terms import Subset
-from varsel.trust.averaging import Average, average
-from varsel.trust.inference import Inference, infer
-from varsel.trust.repeats import Runner
-from varsel.trust.stability import Stability, stability
-from varsel.trust.study import Study
-from varsel.trust.validation import Validation, validate
+
+if TYPE_CHECKING:  # A search alone should not wait for these imports.
+    from varsel.comparison import Comparison
+    from varsel.report import Report
+    from varsel.trust.averaging import Average
+    from varsel.trust.inference import Inference
+    from varsel.trust.repeats import Runner
+    from varsel.trust.stability import Stability
+    from varsel.trust.study import Study
+    from varsel.trust.validation import Validation
 
 
 class ModelSpace(Displayed):
@@ -167,6 +169,8 @@ class ModelSpace(Displayed):
         The `models` are lists of terms, fits or selections, or one mapping from names to these.
         The terms of each are fitted afresh in this space.
         """
+        from varsel.comparison import compare_models, compare_searches
+
         options, problem, design = CompareOptions(**given), self.problem, self.design
         if not models:
             searches = tuple(SEARCHES) if options.searches is None else options.searches
@@ -186,6 +190,8 @@ class ModelSpace(Displayed):
     @takes(trust.StabilityOptions, misplaced)
     def stability(self, given: Given) -> Stability:
         """Repeat the whole selection on resampled rows, to see how much the choice varies."""
+        from varsel.trust.stability import stability
+
         options = trust.StabilityOptions(**given)
         study, runner = self._study(options, given), _runner(options)
         return stability(study, runner, options.repeats, options.method, options.fraction)
@@ -193,6 +199,8 @@ class ModelSpace(Displayed):
     @takes(trust.ValidateOptions, misplaced)
     def validate(self, given: Given) -> Validation:
         """Estimate the prediction error by cross-validation, selecting afresh in each fold."""
+        from varsel.trust.validation import validate
+
         options = trust.ValidateOptions(**given)
         study, runner = self._study(options, given), _runner(options)
         return validate(study, runner, options.folds, options.repeats)
@@ -203,12 +211,16 @@ class ModelSpace(Displayed):
 
         The exact search gives the best models of all, and any other gives those on its path.
         """
+        from varsel.trust.averaging import average
+
         options = trust.AverageOptions(**given)
         return average(self._study(options, given, **among(WorkOptions, given)), options.top)
 
     @takes(trust.InferOptions, misplaced)
     def infer(self, given: Given) -> Inference:
         """Select, and give intervals and p-values that allow for the selection."""
+        from varsel.trust.inference import infer
+
         options = trust.InferOptions(**given)
         study = self._study(options, given, **among(WorkOptions, given))
         return infer(study, options.method, options.level, options.fraction, options.threads)
@@ -216,6 +228,8 @@ class ModelSpace(Displayed):
     @takes(trust.ReportOptions, misplaced)
     def report(self, given: Given) -> Report:
         """Write one self-contained HTML page on the choice and how far to trust it."""
+        from varsel.report import report
+
         options = trust.ReportOptions(**given)
         if options.path is not None:
             check_target(options.path, self._inputs)
@@ -226,6 +240,8 @@ class ModelSpace(Displayed):
         return result
 
     def _study(self, options: trust.StudyOptions, given: Given, **changes: Any) -> Study:
+        from varsel.trust.study import Study
+
         search, own = options.search, options.for_search(given)
         if not isinstance(search, Selection):
             search = self._search(search, own)
@@ -234,7 +250,7 @@ class ModelSpace(Displayed):
         elif own:
             changes |= own
         rows = options.seed, given.get("group_by"), given.get("ordered")
-        return Study.of(self.problem, self.design, search, *rows, **changes)
+        return Study.of(self.problem, self.design, search, *rows, gap=given.get("gap"), **changes)
 
     def page(self) -> Page:
         parts, usage = self.to_dict(), self.design.usage
@@ -273,4 +289,6 @@ def _family(options: SpaceOptions | ArrayOptions) -> Family:
 
 
 def _runner(options: WorkOptions) -> Runner:
+    from varsel.trust.repeats import Runner
+
     return Runner(**among(WorkOptions, vars(options)))

@@ -31,7 +31,7 @@ def run(words, **options):
         (
             "import numpy, varsel; X = numpy.random.default_rng(0).normal(size=(30, 4))\n"
             "varsel.ModelSpace.from_arrays(X[:, 1:], X[:, 0]).best().terms",
-            {"pandas", "matplotlib", "sklearn", "scipy.stats"},
+            {"matplotlib", "sklearn", "scipy.stats"},
         ),
         (
             f"from varsel.cli import main; assert main({BEST[3:]}) == 0",

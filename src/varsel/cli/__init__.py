@@ -14,6 +14,8 @@ from varsel.cli.terminal import as_typed, complain, write
 from varsel.errors import InputError, unknown
 from varsel.options import Given, Option, among, declared
 
+_MARK = "\0"  # No argument of a process can hold it.
+
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return the exit status, which is 2 for bad input."""
@@ -111,7 +113,7 @@ class Parser(argparse.ArgumentParser):
 
     def given(self, words: Sequence[str]) -> Given:
         """The typed options as Python takes them, checked before any file is read."""
-        typed, strays = self.parse_known_args(self._attached(words))
+        typed, strays = self.parse_known_args(list(self._guarded(words)))
         for stray in strays:
             if stray.startswith("-"):
                 raise unknown("option", stray.partition("=")[0], self.flags)
@@ -122,23 +124,22 @@ class Parser(argparse.ArgumentParser):
             if isinstance(texts, list):
                 if len(texts) > 1 and not value.repeats:
                     raise InputError(f"`{name}` is given more than once.")
-                # Before Python 3.13, argparse reads the value "--" as an empty list.
-                given[name] = value.parse(name, ["--" if text == [] else text for text in texts])
+                given[name] = value.parse(name, [text.removeprefix(_MARK) for text in texts])
         for record in self.records:
             record(**among(record, given))
         return given
 
-    def _attached(self, words: Sequence[str]) -> list[str]:
-        """A value that looks like an option, such as -9e9 or --, is joined to its own."""
-        joined: list[str] = []
+    def _guarded(self, words: Sequence[str]) -> Iterator[str]:
+        """Marks each option's value, since argparse misreads such values as -9e9 and --."""
+        awaited = False
         for word in words:
-            last = self.flags.get(joined[-1]) if joined else None
-            looks_so = word.startswith("-") and word.partition("=")[0] not in self.flags
-            if last and last.value.placeholder and looks_so:
-                joined[-1] += f"={word}"
+            flag, equals, value = word.partition("=")
+            takes_value = flag in self.flags and self.flags[flag].value.placeholder
+            if takes_value and equals:
+                yield from (flag, _MARK + value)
             else:
-                joined.append(word)
-        return joined
+                yield _MARK + word if awaited and flag not in self.flags else word
+            awaited = bool(takes_value and not equals)
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message[0].upper()}{message[1:]}. See {self.prog} --help.")
