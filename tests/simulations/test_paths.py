@@ -25,10 +25,10 @@ def noise(seed, n, p, family="gaussian"):
     ],
 )
 def test_a_held_out_error_is_not_fooled_by_noise(search, shape, options):
-    outcomes = [noise(seed, *shape).select(search, **options).outcome for seed in range(5)]
-    errors = [outcome.figures[outcome.measure].min() for outcome in outcomes]
-    rows = shape[0] if outcomes[0].measure == "press" else 1
-    assert np.mean([len(outcome.chosen) for outcome in outcomes]) <= 2
+    choices = [noise(seed, *shape).select(search, **options) for seed in range(5)]
+    errors = [choice.table[choice.criterion].min() for choice in choices]
+    rows = shape[0] if choices[0].criterion == "press" else 1
+    assert np.mean([len(choice.terms) for choice in choices]) <= 2
     assert np.mean(errors) / rows > 0.7
 
 

@@ -82,7 +82,7 @@ def test_cross_validation_prefers_signal_and_one_se_shrinks_more():
     space = varsel.ModelSpace.from_arrays(*simulated("poisson")[:2], family="poisson")
     best, simple = space.lasso("cv", folds=3), space.lasso(one_se=True, folds=3)
     assert best.table.cv.min() < best.table.cv[0] / 1.5
-    assert simple.outcome.position < best.outcome.position == best.table.cv.argmin()
+    assert simple.table.chosen.argmax() < best.table.chosen.argmax() == best.table.cv.argmin()
     assert simple.terms == ["x0", "x1"]
 
 
