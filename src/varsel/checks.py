@@ -14,17 +14,6 @@ def whole(name: str, value: object, least: int) -> int:
     return int(value)
 
 
-def check_count(name: str, value: object) -> None:
-    if value is not None:
-        whole(name, value, 0)
-
-
-def check_number(name: str, value: object, most: float) -> None:
-    if value is not None and not (isinstance(value, Real) and 0 <= float(value) <= most):
-        span = "from 0 to 1" if most == 1 else "of 0 or more"
-        raise InputError(f"`{name}` must be a number {span}, not {value!r}.")
-
-
 def check_positive(name: str, value: object) -> None:
     if value is not None and not (isinstance(value, Real) and 0 < float(value) < math.inf):
         raise InputError(f"`{name}` must be a positive number, not {value!r}.")
