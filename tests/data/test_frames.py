@@ -250,8 +250,8 @@ sys.exit("pandas" in sys.modules)"""
 
 
 def test_a_wide_frame_is_copied_once():
-    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(600, 2001))).add_prefix("x")
-    frame = frame.astype({"x7": "float32", "x9": "Float64"}).copy().assign(g=["a", "b"] * 300)
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(1200, 2001))).add_prefix("x")
+    frame = frame.astype({"x7": "float32", "x9": "Float64"}).copy().assign(g=["a", "b"] * 600)
     design_of("x1 ~ x2", frame)
     tracemalloc.start()
     design = design_of("x1000 ~ .", frame)

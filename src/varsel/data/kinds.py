@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Sequence
 from enum import Enum
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,6 @@ from varsel.data.frames import (
     factorize,
     label,
     may_be_text,
-    number_columns,
     numbers,
 )
 
@@ -159,19 +159,28 @@ def missing_codes(
     types = dict(zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True))
     numeric = [name for name in names if types[name].kind in "fiu"]
     found = {}
-    for name, values in zip(numeric, number_columns(spread_out, numeric), strict=True):
-        ends = np.fmin.reduce(values, initial=0), np.fmax.reduce(values, initial=0)
-        if not any(_MISSING_CODE.fullmatch(f"{end:.7g}") for end in ends):
-            continue
-        distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
-        is_code = np.array([bool(_MISSING_CODE.fullmatch(f"{x:.7g}")) for x in distinct.tolist()])
-        if len(rest := distinct[~is_code].astype(float)) > 1:
-            is_apart = (distinct < 2 * rest[0] - rest[-1]) | (distinct > 2 * rest[-1] - rest[0])
-            # One negative code is plain, but one 999 may be a real outlier.
-            is_code &= is_apart & ((distinct < 0) | (counts > 2))
-            if codes := [label(x) for x in distinct[is_code] if not np.isclose(x, real).any()]:
-                found[name] = codes
+    for batch in (numeric[start : start + 250] for start in range(0, len(numeric), 250)):
+        block = spread_out[batch].to_numpy(float)
+        ends = np.array([np.fmin.reduce(block, initial=0), np.fmax.reduce(block, initial=0)])
+        for j in np.flatnonzero((ends[0] <= -7) | (ends[1] >= 96)):
+            if _look_like_codes(ends[:, j]).any() and (codes := _codes_apart(block[:, j], real)):
+                found[batch[j]] = codes
     return found
+
+
+def _look_like_codes(values: np.ndarray) -> np.ndarray:
+    return np.array([bool(_MISSING_CODE.fullmatch(f"{x:.7g}")) for x in values.tolist()], bool)
+
+
+def _codes_apart(values: np.ndarray, real: Any) -> list[str]:
+    distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
+    is_code = _look_like_codes(distinct)
+    if len(rest := distinct[~is_code]) < 2:
+        return []
+    is_code &= (distinct < 2 * rest[0] - rest[-1]) | (distinct > 2 * rest[-1] - rest[0])
+    # One negative code is plain, but one 999 may be a real outlier.
+    is_code &= (distinct < 0) | (counts > 2)
+    return [label(x) for x in distinct[is_code] if not np.isclose(x, real).any()]
 
 
 def restatements(frame: pd.DataFrame, response: str, names: Sequence[str]) -> list[str]:
@@ -184,16 +193,16 @@ def restatements(frame: pd.DataFrame, response: str, names: Sequence[str]) -> li
     # Nearly every column changes direction within a few rows, and is never read in full.
     rows = order[np.linspace(0, len(order) - 1, 24).astype(int)]
     few = head.iloc[rows]
-    numeric = few.select_dtypes(["number", "bool"], exclude=["timedelta", "complex"])
-    others = few.columns.difference(numeric.columns).intersection(list(names))
-    x = np.column_stack(
-        [numeric.to_numpy(float, na_value=np.nan), *(_ordinals(few[name]) for name in others)]
-    )
+    kinds = dict(zip(few.columns.tolist(), (t.kind for t in few.dtypes.tolist()), strict=True))
+    numeric = [name for name in names if kinds[name] in "fiub"]
+    others = [name for name in names if kinds[name] not in "fiub"]
+    block = few[numeric].to_numpy(float, na_value=np.nan)
+    x = np.column_stack([block, *(_ordinals(few[name]) for name in others)])
     steps = np.diff(np.where(np.isinf(x), np.nan, x), axis=0)
     if len(np.unique(y)) > _MANY_ROWS:  # The response may have been rounded.
         steps = steps[np.diff(y[rows]) > 0]
     wavers = (steps > 0).any(axis=0) & (steps < 0).any(axis=0) | (x[0] == x[-1])
-    steady = set(numeric.columns.append(others)[~wavers])
+    steady = set(compress([*numeric, *others], ~wavers))
     is_sorted = abs(np.sign(np.diff(order)).mean()) == 1
     ordered = ((name, head[name].iloc[order]) for name in names if name in steady)
     return [name for name, column in ordered if _restates(_ordinals(column), y[order], is_sorted)]

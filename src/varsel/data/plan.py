@@ -181,6 +181,8 @@ def design_of_table(
 ) -> Design:
     table = read_frame(data, categorical=options.categorical)
     frame, options = attach_arrays(table.provisional(), options)
+    if len(frame) < 1000 and frame.size < 10_000_000:
+        frame = frame.copy()  # This joins short columns in one block, which pandas reads faster.
     plan = plan_of(formula, frame, response, options, as_given=as_given)
     table.check(plan.columns)
     design = plan.learn(frame).design(frame).read_with(table.missing)
