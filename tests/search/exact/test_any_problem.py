@@ -81,7 +81,8 @@ def test_a_stopped_search_never_loses_to_a_stepwise_one(rows, scores_only):
 def test_no_swap_improves_the_heuristics_answer():
     gains = 0
     for rng in generators("swaps", 0, 8):
-        blocks = list((rng.standard_normal((80, 25)) @ rng.normal(0.3, 1, (25, 25))).T)
+        blocks = list((rng.standard_normal((80, 8)) @ rng.normal(size=(8, 25))).T)
+        blocks = [block + 0.2 * rng.standard_normal(80) for block in blocks]
         problem = build(blocks, response(rng, blocks, noise=2))
         incumbents = BestSubset("bic")._incumbents(problem)
         heuristics = Heuristics(incumbents, lambda: False)
