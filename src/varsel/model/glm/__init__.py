@@ -1,5 +1,1 @@
-"""Generalised linear models: fitting, separation and Firth's correction."""
-
-from varsel.model.glm.problem import GeneralisedProblem
-
-__all__ = ["GeneralisedProblem"]
+"""Generalised linear models: their families, fitting, separation and Firth's correction."""
