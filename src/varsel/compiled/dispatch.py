@@ -67,24 +67,18 @@ class _Cache(FunctionCache):
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         # Numba's own first imports all that compiling could need, a sixth of a short command.
         rtsys.initialize(target_context)
-        try:
-            loaded = self._load_overload(sig, target_context)
-        except Exception:  # unpickling a damaged file can raise anything
-            loaded = None
-            self._forget()
-        if loaded is None:
-            _explain_the_wait()
-        return loaded
+        with suppress(Exception):  # unpickling a damaged file can raise anything
+            if loaded := self._load_overload(sig, target_context):
+                return loaded
+        _explain_the_wait()
+        return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
-        try:
-            self._save_overload(sig, data)
-        except Exception:  # a full disk, or a damaged index that could not be removed
-            self._forget()
-
-    def _forget(self) -> None:
-        with suppress(OSError):
-            Path(self._cache_file._index_path).unlink()
+        for _ in range(2):  # a damaged index is in the way of the first try
+            with suppress(Exception):
+                return self._save_overload(sig, data)
+            with suppress(OSError):
+                Path(self._cache_file._index_path).unlink()
 
 
 @cache
