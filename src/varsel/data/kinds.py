@@ -10,17 +10,12 @@ import numpy as np
 import pandas as pd
 
 from varsel.data import dates, limits
-from varsel.data.frames import (
-    factorize,
-    label,
-    may_be_text,
-    numbers,
-)
+from varsel.data.column import FEW_LEVELS
+from varsel.data.frames import factorize, label, may_be_text, numbers
 
 HEAD = 10_000
 """Columns are judged on their first rows, so that a streamed table is judged alike."""
 
-_FEW_LEVELS = 20
 _FEW_ROWS = 12
 _MANY_ROWS = 100
 _TRANSFORMS = (np.positive, np.log, np.log1p, np.sqrt, np.reciprocal)
@@ -56,27 +51,22 @@ def kind_of(column: pd.Series) -> Kind:
     """The kind of a column that the user has said nothing about."""
     if column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype):
         return Kind.DATE
-    head = column.iloc[:HEAD] if len(column) > HEAD else column
-    if isinstance(column.dtype, pd.StringDtype) and (kind := _kind_of_text(head)) is not Kind.EMPTY:
-        return kind
-    head = head.dropna()
-    if head.empty:
-        head = column.dropna().iloc[:HEAD]
-    if head.empty:
+    head = column.iloc[:HEAD].dropna()
+    if head.empty and (head := column.dropna().iloc[:HEAD]).empty:
         return Kind.EMPTY
+    if column.dtype.kind in "bm":
+        return Kind.NUMBER
+    if column.dtype.kind in "fiu":
+        return _kind_of_numbers(str(column.name), numbers(head))
     if isinstance(column.dtype, pd.CategoricalDtype):
         return Kind.IDENTIFIER if len(head) > 2 and head.is_unique else _factor_of(head.nunique())
-    match pd.api.types.infer_dtype(head.astype(object) if may_be_text(head) else head):
-        case "boolean" | "timedelta" | "timedelta64":
+    match pd.api.types.infer_dtype(head.iloc[:20].astype(object)):
+        case "timedelta":
             return Kind.NUMBER
-        case "integer" | "floating" | "mixed-integer-float" | "decimal":
-            return _kind_of_numbers(str(column.name), numbers(head))
         case "date" | "datetime" | "time" | "period":
             return Kind.DATE
         case "string" | "mixed-integer" | "mixed" if all(map(np.isscalar, head.iloc[:20])):
             return _kind_of_text(head)
-        case "mixed" if any(hasattr(cell, "year") for cell in head.iloc[:20]):
-            return Kind.DATE
     return Kind.OTHER
 
 
@@ -110,14 +100,11 @@ def _kind_of_numbers(name: str, values: np.ndarray) -> Kind:
     words, distinct = _words(name), len(np.unique(values))
     all_differ = distinct == len(values)
     if _POSTCODE.fullmatch(" ".join(words)):
-        return (
-            Kind.IDENTIFIER
-            if distinct > max(_FEW_LEVELS, len(values) / 2)
-            else _factor_of(distinct)
-        )
-    if _is_named_identifier(name) and (distinct > _FEW_LEVELS or 2 * distinct > len(values)):
+        is_sparse = distinct > max(FEW_LEVELS, len(values) / 2)
+        return Kind.IDENTIFIER if is_sparse else _factor_of(distinct)
+    if _is_named_identifier(name) and (distinct > FEW_LEVELS or 2 * distinct > len(values)):
         return Kind.IDENTIFIER
-    if all_differ and words[-1] in _SERIALS and distinct > _FEW_LEVELS:
+    if all_differ and words[-1] in _SERIALS and distinct > FEW_LEVELS:
         return Kind.IDENTIFIER
     is_counter = _COUNTERS.issuperset(words) or (words[0] in _COUNTERS and words[-1] in _SERIALS)
     if all_differ and is_counter and (np.diff(values) > 0).all():
@@ -141,7 +128,7 @@ def _kind_of_text(head: pd.Series) -> Kind:
     if not levels:
         return Kind.EMPTY
     counts = np.bincount(codes[codes >= 0])
-    rows, many = counts.sum(), len(levels) > _FEW_LEVELS
+    rows, many = counts.sum(), len(levels) > FEW_LEVELS
     distinctive = len(levels) == rows > 2 or (many and 2 * len(levels) > rows)
     if _is_named_identifier(str(head.name)) and distinctive:
         return Kind.IDENTIFIER

@@ -5,7 +5,7 @@ from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Se
 from itertools import chain, combinations
 
 from varsel.data import limits
-from varsel.data.formula.syntax import Reader, Variable, as_variable, name_of
+from varsel.data.formula.syntax import Parser, Variable, as_variable, name_of
 from varsel.errors import InputError
 from varsel.terms import Subset
 
@@ -58,7 +58,7 @@ class Formula:
     """A formula, read in two steps, since what "." stands for depends on the response."""
 
     def __init__(self, text: str) -> None:
-        self._reader = Reader(text)
+        self._reader = Parser(text)
         if "~" not in text or self._reader.take("~"):
             raise InputError(
                 f'The formula {text[:60]!r} has no response. Write it as "y ~ a + b", or "y ~ ." '

@@ -61,7 +61,7 @@ class Token:
     end: int
 
 
-class Reader:
+class Parser:
     """The tokens of a formula, read from left to right."""
 
     def __init__(self, text: str) -> None:
@@ -199,7 +199,7 @@ def _token(match: re.Match[str]) -> Token:
 
 def parse(text: str) -> Variable:
     """One expression of the columns, such as "log(days / 7)"."""
-    reader = Reader(text)
+    reader = Parser(text)
     expression = reader.expression()
     reader.finish()
     return as_variable(expression)
