@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-
 import r_answers
 
 SHARED = Path(__file__).parents[2] / "shared"

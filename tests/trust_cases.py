@@ -5,6 +5,9 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from varsel.search.catalog import make_search
+from varsel.trust.study import Study
+
 
 def simulated(seed=0, n=80, p=6, family="gaussian"):
     """Correlated columns x0, x1, ..., of which the first three explain y less and less."""
@@ -19,6 +22,10 @@ def simulated(seed=0, n=80, p=6, family="gaussian"):
         "negative_binomial": lambda: rng.negative_binomial(2, 2 / (2 + np.exp(1 + eta))),
     }[family]()
     return X, y.astype(float)
+
+
+def study_of(space, seed, group_by=None):
+    return Study.of(space.problem, space.design, make_search("forward"), seed, group_by)
 
 
 def frame_of(X, y):

@@ -139,7 +139,7 @@ def test_a_missing_file_is_named(tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_saved_again_by_an_editor_loads(tmp_path, document, encoding):
     (tmp_path / "model.json").write_text(json.dumps(document), encoding)
-    assert varsel.load(tmp_path / "model.json").n == 80
+    assert varsel.load(tmp_path / "model.json").fit.n == 80
 
 
 def test_damage_is_named(tmp_path, document):

@@ -5,8 +5,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
-
 from reference import data, needs_shared
+
 from varsel import ModelSpace
 
 # For each case: the family, and how to draw a response from a linear predictor.

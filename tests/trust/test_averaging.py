@@ -32,9 +32,17 @@ def true_coverage(space, result, criterion, max_size):
     terms = space.problem.terms
     models = [s for s in subsets(len(terms)) if len(s) <= max_size]
     models = [s for s in models if terms.with_parents(s + space.problem.forced) == s]
+    # Subsets with the same span are one model, which the smallest of them stands for.
+    x, distinct = space.problem.sample.x, {}
+    for subset in models:
+        design = np.column_stack([np.ones(len(x)), x[:, terms.columns(subset)]])
+        projection = design @ np.linalg.lstsq(design, np.sin(np.arange(len(x))))[0]
+        distinct.setdefault(round(projection @ projection, 8), []).append(subset)
+    spellings = [{tuple(terms.names_of(s)) for s in same} for same in distinct.values()]
+    models = [same[0] for same in distinct.values()]
     names = [tuple(terms.names_of(subset)) for subset in models]
     weights = softmax([-space.fit(model).criteria[criterion] / 2 for model in names])
-    return sum(weights[names.index(model)] for model in result.models["terms"])
+    return weights @ [not same.isdisjoint(result.models["terms"]) for same in spellings]
 
 
 @pytest.mark.parametrize("seed", range(24))

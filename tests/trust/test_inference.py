@@ -2,7 +2,15 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 from scipy import stats
-from trust_cases import best_by_bic, frame_of, least_squares, simulated, subsets, with_ones
+from trust_cases import (
+    best_by_bic,
+    frame_of,
+    least_squares,
+    simulated,
+    study_of,
+    subsets,
+    with_ones,
+)
 
 from varsel import InputError, ModelSpace
 from varsel.trust.resampling import Draws
@@ -52,9 +60,7 @@ def test_a_split_selects_on_some_rows_and_estimates_on_the_others(family):
     X, y = simulated(n=160, family=family)
     space = ModelSpace.from_arrays(X, y, family=family)
     result = space.infer("forward", method="split", fraction=0.4, seed=2)
-    first = np.isin(
-        range(160), Draws(space._study("forward", None, {}, 2), "subsample", 0.4).rows(0)
-    )
+    first = np.isin(range(160), Draws(study_of(space, 2), "subsample", 0.4).rows(0))
     assert first.sum() == 64
     assert result.terms == ModelSpace.from_arrays(X[first], y[first], family=family).forward().terms
     design = with_ones(X[~first], [int(name[1:]) for name in result.terms])

@@ -7,14 +7,14 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from tables import assert_same_json
-from trust_cases import best_by_bic, frame_of, least_squares, simulated
+from trust_cases import best_by_bic, frame_of, least_squares, simulated, study_of
 
 from varsel import InputError, ModelSpace
 from varsel.trust.resampling import Draws
 
 
 def drawn(space, repeats, method="bootstrap", seed=0, group_by=None):
-    draws = Draws(space._study("forward", None, {}, seed, group_by), method, None)
+    draws = Draws(study_of(space, seed, group_by), method, None)
     return [draws.rows(number) for number in range(repeats)]
 
 
@@ -145,8 +145,8 @@ def test_wide_data_has_frequencies_but_no_full_model():
 
 
 def test_a_default_criterion_that_changes_with_the_rows_is_reported():
-    space = ModelSpace.from_arrays(*simulated(n=60, p=40))
-    assert "extended BIC" in space.stability("forward", repeats=3).notes[0]
+    space = ModelSpace.from_arrays(*simulated(n=60, p=14))
+    assert "extended BIC" in space.stability("forward", repeats=3, fraction=0.5).notes[0]
     assert space.stability("forward", "ebic", repeats=3).notes == ()
 
 
@@ -171,7 +171,7 @@ def test_a_selection_brings_its_search():
         ({"group_by": [1, 2]}, "80 labels"),
         ({"group_by": [None, *range(79)]}, "row 1"),
         ({"search": "stepwize"}, "Did you mean 'stepwise'"),
-        ({"search": 3}, "name of a search"),
+        ({"search": 3}, "Name the `search`"),
     ],
 )
 def test_bad_options_are_refused_by_name(options, message):

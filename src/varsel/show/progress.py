@@ -1,9 +1,14 @@
 """A progress bar on standard error, for work that turns out to be slow."""
 
+import shutil
 import sys
 import threading
 import time
 from typing import ClassVar, Self
+
+from rich.cells import set_cell_size
+
+from varsel.show.cells import visible
 
 _DELAY = 0.5
 _REDRAW = 0.1
@@ -48,12 +53,6 @@ class Progress:
             self._draw(done, f"{now - self._start:.0f} s  {text}")
 
     def _draw(self, done: float, text: str) -> None:
-        import shutil
-
-        from rich.cells import set_cell_size
-
-        from varsel.show.cells import visible
-
         if self.total:
             share = min(done / self.total, 1)
             text = f"[{'#' * round(share * _BAR):-<{_BAR}}] {share:4.0%}  {text}"

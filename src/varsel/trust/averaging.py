@@ -57,6 +57,8 @@ class Average(Finding):
     """The design columns that the recipe makes."""
     _estimates: Sequence[Estimate]
 
+    in_json = ("criterion", "coverage", "models", "importance", "coefficients")
+
     def predict(self, new: Any) -> pd.Series | pd.DataFrame:
         """The weighted mean of the models' predictions, on the scale of the response."""
         frame = self._recipe.frame(new)
@@ -78,6 +80,7 @@ class Average(Finding):
 
     def body(self) -> Page:
         share = math.floor(1000 * self.coverage + 1e-6) / 1000
+        importance = percentages(self.importance, self.terms)
         return Page(
             Heading("Model averaging"),
             Sentence(
@@ -85,19 +88,13 @@ class Average(Finding):
                 f"to hold at least {share:.1%} of the weight of all models."
             ),
             leading(self.models, "The best models", 10),
-            leading(
-                percentages(self.importance, self.terms),
-                "The weight of the models that hold each term",
-            ),
+            leading(importance, "The weight of the models that hold each term"),
             leading(self.coefficients, "Averaged coefficients"),
             Sentence(
                 "An absent term counts as 0, and the standard errors include the spread between "
                 "the models."
             ),
         )
-
-    def to_dict(self) -> dict[str, Any]:
-        return self._parts("criterion", "coverage", "models", "importance", "coefficients")
 
 
 def average(study: Study, top: int) -> Average:
@@ -192,19 +189,15 @@ def _coverage(
 
     def log_weight(deviances: np.ndarray, ranks: np.ndarray) -> np.ndarray:
         # A penalty need not rise with the rank, so each takes the least from it upwards.
-        penalty = criterion.loss(
-            1.0, np.arange(baseline.columns + baseline.intercept + 1), baseline
-        )
+        penalty = criterion.loss(1.0, np.arange(baseline.columns + 2), baseline)
         least = np.minimum.accumulate(penalty[::-1])[::-1]
         fit = criterion.loss(deviances, 0, baseline) - penalty[0]
         return -np.maximum(fit + least[np.minimum(ranks, len(least) - 1)], floor) / 2
 
     max_size = search.max_size and max(search.max_size, held.sum(axis=1).max())
     marginal = all(held[held[:, child]][:, list(own)].all() for child, own in parents.items())
-    order = sorted(
-        range(len(importance)),
-        key=lambda t: (t not in problem.forced, len(parents.get(t, ())), -importance[t]),
-    )
+    depth = [(t not in problem.forced, len(parents.get(t, ()))) for t in range(len(importance))]
+    order = sorted(range(len(depth)), key=lambda term: (depth[term], -importance[term]))
     kept, counted = logsumexp(-losses / 2), logsumexp(-np.maximum(losses, floor) / 2)
     everything = min(
         log_count(problem, max_size) - floor / 2,

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from varsel.checks import check_share
-from varsel.errors import InputError, unknown
+from varsel.errors import InputError
 from varsel.estimate import Estimate
 from varsel.folds import hold_out
 from varsel.linalg import Triangle
@@ -26,7 +25,6 @@ from varsel.trust.study import Finding, Study
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-METHODS = ("simultaneous", "posi", "scheffe", "split")
 
 # PoSI's work is the number of coefficients in all submodels times the number of columns.
 _QUICK_WORK = 5e6
@@ -54,6 +52,8 @@ class Inference(Finding):
     explanation: str
     multiplier: float | None = None
 
+    in_json = ("kind", "level", "multiplier", "explanation", "coefficients")
+
     def plot(self) -> Figure:
         """The slopes with their intervals, as a matplotlib figure."""
         from varsel.show import plots
@@ -69,9 +69,6 @@ class Inference(Finding):
             Sentence(self.explanation),
         )
 
-    def to_dict(self) -> dict[str, Any]:
-        return self._parts("kind", "level", "multiplier", "explanation", "coefficients")
-
 
 def infer(
     study: Study,
@@ -80,9 +77,6 @@ def infer(
     fraction: float | None = None,
     threads: int | None = None,
 ) -> Inference:
-    check_share("level", level, 0.95)
-    if method not in (None, *METHODS):
-        raise unknown("method", method, METHODS)
     splits = fraction is not None or study.groups is not None
     if method == "split" or (method is None and splits):
         return _split(study, level, fraction)

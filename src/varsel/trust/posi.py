@@ -51,10 +51,8 @@ class LargestT:
 
 def coefficient_count(problem: Problem, max_size: int) -> int:
     """How many coefficients the submodels have in all."""
-    free, forced = (
-        len(problem.terms) - len(problem.forced),
-        len(problem.terms.columns(problem.forced)),
-    )
+    free = len(problem.terms) - len(problem.forced)
+    forced = len(problem.terms.columns(problem.forced))
     sizes = range(min(free, max_size - len(problem.forced)) + 1)
     holding_one = sum(math.comb(free - 1, size - 1) for size in sizes[1:])
     models = sum(math.comb(free, size) for size in sizes)

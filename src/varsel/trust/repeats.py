@@ -40,6 +40,10 @@ class Repeat(NamedTuple):
     trouble: bool
     figures: tuple
 
+    @classmethod
+    def of(cls, found: Outcome, lost: bool, trouble: str | None, *figures: object) -> "Repeat":
+        return cls(found.chosen, found.criterion, found.stopped, lost, bool(trouble), figures)
+
 
 Task = Callable[[Search, int], Repeat]
 """Does the repeat of this number. Nothing but the number may decide its rows."""
@@ -63,6 +67,9 @@ class Tally:
     """Why some repeats were never run: "time limit" or "interrupt"."""
     failure: str | None
     """The commonest reason for failing."""
+
+    def to_dict(self) -> dict[str, object]:
+        return vars(self)
 
     def notices(self, unit: str) -> Iterator[str]:
         """What the reader must know, where `unit` is "repeats" or "folds"."""
@@ -142,11 +149,6 @@ class Runner(WorkOptions):
                 while clock() < deadline and (batch := next(finished, None)):
                     results |= batch
                     bar.update(done := done + len(batch))
-
-
-def repeat_of(outcome: Outcome, lost_level: bool, trouble: str | None, *figures: object) -> Repeat:
-    found = outcome.chosen, outcome.criterion, outcome.stopped
-    return Repeat(*found, lost_level, trouble is not None, figures)
 
 
 def changed_default(outcome: Outcome, done: list[Repeat]) -> str | None:

@@ -5,12 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varsel.checks import check_share
-from varsel.errors import InputError, unknown
+from varsel.errors import InputError
 from varsel.terms import Subset, Terms
 from varsel.trust.study import Study
 
-METHODS = ("bootstrap", "subsample")
 _WITNESSES = 32
 
 
@@ -18,8 +16,6 @@ class Draws:
     """The rows of each repeat. Groups, and blocks of rows in time order, are drawn whole."""
 
     def __init__(self, study: Study, method: str, fraction: float | None) -> None:
-        if method not in METHODS:
-            raise unknown("method", method, METHODS)
         if fraction is not None and method == "bootstrap":
             raise InputError('`fraction` goes with `method="subsample"`.')
         n = study.problem.n
@@ -50,7 +46,6 @@ class Draws:
 def part_of(units: int, fraction: float | None, what: str) -> int:
     """How many of the units a fraction is; a half by default."""
     fraction = 0.5 if fraction is None else fraction
-    check_share("fraction", fraction, 0.5)
     if not 0 < round(fraction * units) < units:
         raise InputError(f"A `fraction` of {fraction:g} does not divide {units:,} {what} in two.")
     return round(fraction * units)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import warnings
 from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from varsel.model.problem import Problem
 from varsel.search.outcome import Outcome, Search
 from varsel.show.blocks import Heading, Sentence, Table
 from varsel.show.page import Page
-from varsel.trust.repeats import Repeat, Runner, Tally, changed_default, repeat_of
+from varsel.trust.repeats import Repeat, Runner, Tally, changed_default
 from varsel.trust.resampling import Draws, Levels
 from varsel.trust.study import Finding, Study, leading, percentages, side_by_side
 
@@ -57,6 +57,11 @@ class Stability(Finding):
     draws: pd.DataFrame
     models: pd.DataFrame
     coefficients: pd.DataFrame
+
+    in_json = (
+        *("resampling", "seed", "frequency", "inclusion"),
+        *("models", "pairs", "coefficients", "tally"),
+    )
 
     @cached_property
     def inclusion(self) -> pd.Series:
@@ -123,10 +128,6 @@ class Stability(Finding):
             ),
         )
 
-    def to_dict(self) -> dict[str, Any]:
-        parts = ("resampling", "seed", "frequency", "inclusion", "models", "pairs", "coefficients")
-        return self._parts(*parts) | {"tally": asdict(self.tally)}
-
 
 @dataclass(frozen=True, eq=False)
 class Reselection:
@@ -143,7 +144,7 @@ class Reselection:
         estimate = problem.estimate(outcome.chosen, search.firth)
         undefined = self.levels.undefined(lost, outcome.chosen)
         figures = estimate.columns, estimate.coefficients, undefined
-        return repeat_of(outcome, bool(lost), estimate.trouble, *figures)
+        return Repeat.of(outcome, bool(lost), estimate.trouble, *figures)
 
 
 def stability(

@@ -1,7 +1,7 @@
 """What every check of a choice starts from, and what every result of one has."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -110,6 +110,8 @@ class Finding(Displayed):
     rows: tuple[str, ...]
     """Which rows and columns were used, in sentences."""
 
+    in_json: ClassVar[tuple[str, ...]]
+
     def body(self) -> Page:
         """What is particular to this result."""
         raise NotImplementedError
@@ -118,9 +120,9 @@ class Finding(Displayed):
         facts = {"Response": self.response, "Search": self.method, "Chosen": self.terms}
         return Page(map(Notice, self.notes), Facts(facts), self.body(), map(Sentence, self.rows))
 
-    def _parts(self, *names: str) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, Any]:
         common = ("response", "n", "method", "terms", "notes")
-        return {name: getattr(self, name) for name in (*common, *names)}
+        return {name: getattr(self, name) for name in (*common, *self.in_json)}
 
 
 def _group_codes(problem: Problem, design: Design, group_by: Any) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Honest prediction error: cross-validation that selects again inside each fold."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -12,13 +12,13 @@ from varsel.errors import InputError
 from varsel.estimate import Estimate
 from varsel.folds import Split, k_fold, time_ordered
 from varsel.model.problem import Problem
-from varsel.sample import Sample
 from varsel.options.search import HeldOutOptions
-from varsel.search.validation import Fold, Measure
+from varsel.sample import Sample
 from varsel.search.outcome import Outcome, Search
+from varsel.search.validation import Fold, Measure
 from varsel.show.blocks import Heading, Sentence, Table
 from varsel.show.page import Page
-from varsel.trust.repeats import Repeat, Runner, Tally, Task, changed_default, repeat_of
+from varsel.trust.repeats import Repeat, Runner, Tally, Task, changed_default
 from varsel.trust.resampling import Levels
 from varsel.trust.study import Finding, Study
 
@@ -44,6 +44,8 @@ class Validation(Finding):
     tally: Tally
     table: pd.DataFrame
     folds: pd.DataFrame
+
+    in_json = ("scheme", "measure", "apparent_r2", "honest_r2", "table", "folds", "tally")
 
     @property
     def apparent_r2(self) -> float:
@@ -77,10 +79,6 @@ class Validation(Finding):
             Sentence(unseen) if lost else None,
         )
 
-    def to_dict(self) -> dict[str, Any]:
-        parts = ("scheme", "measure", "apparent_r2", "honest_r2", "table", "folds")
-        return self._parts(*parts) | {"tally": asdict(self.tally)}
-
 
 @dataclass(frozen=True, eq=False)
 class RowFolds:
@@ -107,7 +105,7 @@ def _judge(search: Search, train: Problem, test: Sample, lost: bool) -> Repeat:
     outcome = search(train)
     models = _models(train, outcome, search.firth)
     deviances = [np.nan if model is None else train.deviance_of(model, test) for model in models]
-    return repeat_of(outcome, lost, models[0].trouble, _weight(test), *deviances)
+    return Repeat.of(outcome, lost, models[0].trouble, _weight(test), *deviances)
 
 
 def _models(
@@ -185,10 +183,8 @@ def _plan(study: Study, folds: int, repeats: int) -> tuple[Task, str]:
     return RowFolds(problem, splits, folds, levels), scheme
 
 
-def _splits(
-    n: int, folds: int, seed: int, groups: np.ndarray | None, gap: int | None, round_: int
-) -> list[Split]:
-    return k_fold(n, folds, seed + round_, groups) if gap is None else time_ordered(n, folds, gap)
+def _splits(n: int, folds: int, seed: int, groups: Any, gap: int | None, turn: int) -> list[Split]:
+    return k_fold(n, folds, seed + turn, groups) if gap is None else time_ordered(n, folds, gap)
 
 
 def _weight(sample: Sample) -> float:

@@ -13,8 +13,8 @@ from varsel.errors import InputError, require
 from varsel.estimate import Estimate
 from varsel.families import Family
 from varsel.linalg import Triangle, qr_upper
-from varsel.model.glm.problem import GeneralisedProblem
 from varsel.model.glm.losses import evaluate
+from varsel.model.glm.problem import GeneralisedProblem
 from varsel.model.problem import Problem
 from varsel.sample import Sample
 from varsel.search.lasso.lars import Ending, Knots, Roles, lars, spreads
