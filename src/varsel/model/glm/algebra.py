@@ -152,12 +152,6 @@ def _four_rows(x: np.ndarray, rows: np.ndarray, first: int, count: int, start: i
 
 
 @step
-def _add_totals(target: Any, first: int, sums: Any) -> None:
-    for b in range(4):
-        target[first + b] += total(sums[b])
-
-
-@step
 def cross_products(
     x: np.ndarray, rows: np.ndarray, first: int, count: int, weights: np.ndarray, target: np.ndarray
 ) -> None:
@@ -178,7 +172,8 @@ def cross_products(
                     s0, s1 = four_more(s0, p[0][i], right), four_more(s1, p[1][i], right)
                     s2, s3 = four_more(s2, p[2][i], right), four_more(s3, p[3][i], right)
                 for c, sums in enumerate((s0, s1, s2, s3)):
-                    _add_totals(products[a + c], b, sums)
+                    for d in range(4):
+                        products[a + c][b + d] += total(sums[d])
 
 
 @step

@@ -23,14 +23,11 @@ def residuals(family: Generalised, eta: np.ndarray, y: np.ndarray) -> np.ndarray
     return np.copysign(sizes, y - family.mean(eta))
 
 
-def pearson(data: Observations, family: Generalised, eta: np.ndarray) -> float:
-    return float(data.weights @ residuals(family, eta, data.y) ** 2)
-
-
 def dispersion(data: Observations, family: Generalised, fitted: Fitted) -> float:
     """Pearson's χ² for each residual degree of freedom; NaN if there are none."""
     spare = len(data.y) - fitted.rank
-    return pearson(data, family, fitted.eta) / spare if spare > 0 else np.nan
+    pearson = data.weights @ residuals(family, fitted.eta, data.y) ** 2
+    return float(pearson / spare) if spare > 0 else np.nan
 
 
 def sparse_fit(data: Observations, family: Generalised, terms: Terms, null: Fitted) -> Fitted:

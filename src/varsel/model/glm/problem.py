@@ -176,7 +176,9 @@ class GeneralisedProblem(Problem):
 
     def _statistics(self, fitted: Fitted, dispersion: float) -> dict[str, float]:
         family, y = self.family, self.data.y
-        statistics = {"pearson": nuisance.pearson(self.data, family, fitted.eta)}
+        statistics = {
+            "pearson": float(self.weights @ nuisance.residuals(family, fitted.eta, y) ** 2)
+        }
         if self._may_be_overdispersed or family.has_dispersion:
             statistics["dispersion"] = dispersion
         if family.theta is not None:

@@ -85,8 +85,12 @@ def penalise(data: Observations, family: Generalised, fitted: Fitted) -> Fitted:
     x = data.x[fitted.columns, : len(data.y)].T
     origin = np.zeros(fitted.rank)
     origin[: data.intercept] = data.level
+
+    def expected(eta: np.ndarray) -> np.ndarray:
+        return data.weights * np.maximum(information(family, eta), 1e-300)
+
     # The search runs in coordinates in which the information starts as the identity.
-    basis = np.linalg.inv(_decompose(data, family, x, x @ origin + data.offset)[1])
+    basis = np.linalg.inv(qr_upper(x * expected(x @ origin + data.offset)[:, None] ** 0.5))
 
     def deviance_and_slope(eta: np.ndarray) -> tuple[float, np.ndarray]:
         loss, slope, _ = evaluate(family, eta, data.y)
@@ -95,8 +99,8 @@ def penalise(data: Observations, family: Generalised, fitted: Fitted) -> Fitted:
     def objective(position: np.ndarray) -> tuple[float, np.ndarray]:
         eta = x @ (origin + basis @ position) + data.offset
         deviance, slope = deviance_and_slope(eta)
-        orthogonal, upper = _decompose(data, family, x, eta)
-        growth = np.log(_information(family, eta + _NUDGE) / _information(family, eta - _NUDGE))
+        orthogonal, upper = np.linalg.qr(x * expected(eta)[:, None] ** 0.5)
+        growth = np.log(expected(eta + _NUDGE) / expected(eta - _NUDGE))
         slope -= np.sum(orthogonal**2, axis=1) * growth / (2 * _NUDGE)
         return deviance - 2 * np.log(np.abs(upper.diagonal())).sum(), slope @ x @ basis
 
@@ -107,13 +111,3 @@ def penalise(data: Observations, family: Generalised, fitted: Fitted) -> Fitted:
     eta = x @ coefficients[fitted.columns] + data.offset
     converged = result.jac @ result.hess_inv @ result.jac < 1e-8
     return Fitted(deviance_and_slope(eta)[0], bool(converged), fitted.columns, coefficients, eta)
-
-
-def _information(family: Generalised, eta: np.ndarray) -> np.ndarray:
-    return np.maximum(information(family, eta), 1e-300)
-
-
-def _decompose(
-    data: Observations, family: Generalised, x: np.ndarray, eta: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    return np.linalg.qr(x * np.sqrt(data.weights * _information(family, eta))[:, None])

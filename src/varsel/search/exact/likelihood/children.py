@@ -68,7 +68,7 @@ class Drops(NamedTuple):
 
 
 @inlined
-def branch(
+def branch_node(
     data: Observations,
     work: Work,
     drops: Drops,
@@ -85,9 +85,13 @@ def branch(
     if first < free - 1:
         floor = status.deviance + joint_bound(work, drops, drops.order[first:free], price)
     spawn(work, drops, free, floor, node, cutoffs, stack, status)
-    if status.guess:
-        guess(work, drops, free, node, stack, status)
-        status.guess = False
+    # The models that hold only the strongest terms go first, for an early incumbent.
+    for count in range(free - 1 if status.guess else 0, 0, -1):
+        model = push(node, work.coefficients, stack, status)
+        for position in range(free):
+            term = drops.entries[drops.order[position]].term
+            stack.states[model, term] = IN if position < count else OUT
+    status.guess = False
 
 
 @step
@@ -272,15 +276,3 @@ def _cheapest_drops(drops: Drops, first: int, free: int, cheapest: np.ndarray) -
         for room in range(len(cheapest) - 1, -1, -1):
             keeping = cheapest[room - entry.units] if room >= entry.units else np.inf
             cheapest[room] = min(cheapest[room] + entry.cost, keeping)
-
-
-@step
-def guess(
-    work: Work, drops: Drops, free: int, node: CurrentNode, stack: NodeStack, status: Any
-) -> None:
-    """Push the models that hold only the strongest terms, for an early incumbent."""
-    for count in range(free - 1, 0, -1):
-        model = push(node, work.coefficients, stack, status)
-        for position in range(free):
-            term = drops.entries[drops.order[position]].term
-            stack.states[model, term] = IN if position < count else OUT

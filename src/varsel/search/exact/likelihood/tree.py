@@ -1,4 +1,4 @@
-"""The search tree of a generalised linear model."""
+"""The search tree of a generalised linear model. A node fits the model with all its free terms."""
 
 import math
 import threading
@@ -8,12 +8,27 @@ from typing import Any, Self
 
 import numpy as np
 
+from varsel.compiled import inlined, kernel
 from varsel.model.glm.algebra import Observations, Work
+from varsel.model.glm.newton import CONVERGED, PAUSED, descend, start
 from varsel.model.glm.problem import GeneralisedProblem
 from varsel.search.exact.incumbents import Incumbents
-from varsel.search.exact.likelihood.children import Drops
-from varsel.search.exact.likelihood.depth_first import depth_first
-from varsel.search.exact.likelihood.nodes import STATUS, CurrentNode, Cutoffs, NodeStack
+from varsel.search.exact.likelihood.children import Drops, branch_node
+from varsel.search.exact.likelihood.nodes import (
+    DEAD,
+    FIT,
+    HALVE,
+    STATUS,
+    CurrentNode,
+    Cutoffs,
+    NodeStack,
+    alive,
+    gather,
+    halve,
+    plan,
+    pop,
+    push,
+)
 from varsel.search.exact.rules import FREE, IN, OUT, Rules
 from varsel.search.exact.tree import TOO_MANY, Branch, Task
 from varsel.search.outcome import Scored
@@ -21,6 +36,7 @@ from varsel.search.outcome import Scored
 EFFORT = 6e7
 """Multiplications, roughly, in one advance."""
 
+_LONGEST_FIT = 10**9  # multiplications, after which a fit pauses so that the clock can be read
 _MOST_ENUMERATED = 1e10  # models; days of work
 
 
@@ -67,7 +83,9 @@ class LikelihoodTree:
         height = status["height"] = len(nodes.states)
         room = height + 3 * len(drops.order)
         stack = NodeStack(*(np.resize(rows, (room, rows.shape[1])) for rows in nodes))
-        cutoffs, remaining = self._cutoffs(incumbents.limits, incumbents.by_size), list[Branch]()
+        rules, baseline, remaining = self.rules, self.problem.baseline, list[Branch]()
+        sizes = incumbents.limits, bool(incumbents.by_size), int(rules.fewest), int(rules.most)
+        cutoffs = Cutoffs(*sizes, rules.implications, baseline.null_deviance, baseline.dispersion)
         while True:
             depth_first(data, work, drops, node, cutoffs, stack, report)
             if not status["found"]:
@@ -94,12 +112,6 @@ class LikelihoodTree:
         room = min(self.rules.most, int(largest)) - len(fixed)
         return math.comb(free, max(min(room, free // 2), 0)) > _MOST_ENUMERATED
 
-    def _cutoffs(self, limits: np.ndarray, by_size: bool) -> Cutoffs:
-        rules, baseline = self.rules, self.problem.baseline
-        counts = int(rules.fewest), int(rules.most)
-        scales = baseline.null_deviance, baseline.dispersion
-        return Cutoffs(limits, bool(by_size), *counts, rules.implications, *scales)
-
     def _memory(self) -> tuple[Observations, Work, Drops, CurrentNode]:
         """The arrays that this thread works in."""
         if "memory" not in vars(self._local):
@@ -121,3 +133,63 @@ def _offer(state: np.ndarray, status: Any, incumbents: Incumbents) -> list[Task]
     return [
         Task(np.where(state == OUT, OUT, IN).astype(np.int8), bounds, hopeless="unreliable fit")
     ]
+
+
+@kernel
+def depth_first(
+    data: Observations,
+    work: Work,
+    drops: Drops,
+    node: CurrentNode,
+    cutoffs: Cutoffs,
+    stack: NodeStack,
+    report: np.ndarray,
+) -> None:
+    """Visit nodes until one has a model for the incumbents, or effort or room runs out."""
+    status, room = report[0], len(stack.states) - 2 * len(drops.order)
+    status.found = False
+    while 0 < status.height <= room and status.effort > 0 and not status.found:
+        pop(node, work.coefficients, stack, status)
+        status.effort -= 30 * len(data.x)
+        action = plan(work.span, node, cutoffs, status)
+        status.nodes += action != DEAD
+        if action == HALVE:
+            halve(work.coefficients, node, stack, status)
+        if action == FIT and _fit(data, work, node, cutoffs, stack, status):
+            branch_node(data, work, drops, node, cutoffs, stack, status)
+
+
+@inlined
+def _fit(
+    data: Observations,
+    work: Work,
+    node: CurrentNode,
+    cutoffs: Cutoffs,
+    stack: NodeStack,
+    status: Any,
+) -> bool:
+    """Fit the node's largest model as far as matters, and say whether to branch on it."""
+    count, rank = gather(work.span, node.state, 1.0)
+    size = count if cutoffs.by_size else rank
+    effort = len(data.y) * (rank + 6) ** 2
+    status.effort -= 2 * effort
+    low, high, cutoff = status.low, min(status.high, size), -1.0
+    for other in range(low, high + 1):
+        cutoff = max(cutoff, cutoffs.limits[other])
+    own = cutoffs.limits[size] if size == high and cutoffs.fewest <= count <= cutoffs.most else -1.0
+
+    deviance = start(data, work, rank, cutoffs.null_deviance)
+    aims = cutoff, own, cutoffs.gap
+    deviance, lower, end = descend(data, work, rank, deviance, aims, _LONGEST_FIT // effort)
+    if end == PAUSED:
+        push(node, work.coefficients, stack, status)
+        status.effort = 0
+        return False
+    status.full_size, status.rank, status.deviance, status.lower = size, rank, deviance, lower
+    status.converged, status.found = end == CONVERGED, lower <= own
+    for other in range(len(cutoffs.limits)):
+        # Never quite zero, so that perfect fits of one size are not all visited for their ties.
+        least = max(node.bounds[other], lower, 1e-300)
+        node.bounds[other] = least if low <= other <= high else np.inf
+    status.low, status.high = alive(node.bounds, 0.0, low, high, cutoffs)
+    return status.low <= status.high
