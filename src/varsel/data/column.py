@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import infer_dtype
+from pandas.api.types import infer_dtype, is_string_dtype
 
 from varsel.data import cells as grammar
 from varsel.data.cells import NO_NUMBER, NO_VALUE, Numeral, is_number, label
@@ -77,7 +77,7 @@ class Column:
     def read(self, cells: pd.Series) -> pd.Series:
         """`cells` has a unique index, and may mix text with numbers that are already parsed."""
         cells = masked(cells, self.habits)
-        if not holds_text(cells.dtype):
+        if not is_string_dtype(cells.dtype):
             return cells
         # A code such as -99 may be written -99.0, so it is looked for again among the values.
         return masked(self._parse(cells), self.habits)
@@ -209,11 +209,6 @@ class Column:
                     "in `categorical` if they are different levels.",
                 )
         return {cell: usual.get(text, text) for cell, text in labels.items()}
-
-
-def holds_text(dtype: Any) -> bool:
-    """Whether cells of this type have still to be read. Categories and periods have not."""
-    return pd.api.types.is_string_dtype(dtype)
 
 
 def _are_plain_words(cells: pd.Series) -> bool:

@@ -14,7 +14,7 @@ _BATCH_CELLS = 100_000
 
 
 @runtime_checkable
-class _Columnar(Protocol):
+class Columnar(Protocol):
     """A polars or pyarrow table."""
 
     schema: object
@@ -33,10 +33,6 @@ def as_frame(data: Any, names: Sequence[str] = ()) -> pd.DataFrame:
     return frame
 
 
-def is_table(data: object) -> bool:
-    return isinstance(data, pd.DataFrame | _Columnar)
-
-
 def _convert(data: Any, names: Sequence[str]) -> pd.DataFrame:
     if isinstance(data, pd.DataFrame):
         return data
@@ -44,7 +40,7 @@ def _convert(data: Any, names: Sequence[str]) -> pd.DataFrame:
         data = data.collect()
     if type(data).__module__.startswith("dask.dataframe"):
         return data.compute()
-    if isinstance(data, _Columnar):
+    if isinstance(data, Columnar):
         require("pyarrow", "files")
         return sort_categories(data.to_pandas())
     if type(data).__module__.startswith("scipy.sparse"):

@@ -1,30 +1,41 @@
 """The one way in: a frame, a file, several tables or a Dask DataFrame becomes a design."""
 
+import math
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import chain
+from operator import methodcaller
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
+import pandas as pd
 
 from varsel.data import files
-from varsel.data.design import Options, design_of
-from varsel.data.frames import is_table
+from varsel.data.design import Design, Options, design_of
+from varsel.data.frames import Columnar
 from varsel.data.kinds import HEAD
 from varsel.data.options import PER_ROW
 from varsel.data.plan import Plan, plan_of
 from varsel.data.reading import Chunk, Request, read_frame, whole
-from varsel.data.stream import Prepared, streamed
-from varsel.data.stream.source import Partitions, Source, chunks_of
+from varsel.data.stream import Folding, FoldTriangles, Partitions, Reducer, Source, chunks_of
 from varsel.errors import InputError
+from varsel.folds import DEFAULT_FOLDS
+from varsel.linalg import ScaleError, Triangle
 from varsel.options.reading import ReadingOptions
+from varsel.sample import Sample
 
 CHUNK_CELLS = 3_000_000
 LOADED_CELLS = 10_000_000
 """Up to this size, the rows are kept unless the user says otherwise."""
+_SLICE_CELLS = 5_000_000
+
+
+class Prepared(NamedTuple):
+    design: Design
+    rows: Sample | Triangle
+    fold_triangles: FoldTriangles | None = None
 
 
 def prepare(
@@ -46,14 +57,13 @@ def prepare(
     source: Source | None
     if type(data).__module__.startswith("dask.dataframe") and stream is not False:
         source = Partitions(data, request)
-        rows = whole(_head(source.heads(HEAD), 0)[0])
+        rows = whole(_head(source.fetch(source.frame.map_partitions(methodcaller("head", HEAD)))))
     elif source := _source(data, request, stream):
         source, rows = _look(source, stream)
     else:
         rows = read_frame(data, reading, settings.categorical)
     if source:
-        prepared = streamed(source, rows, partial(_plan, formula, response, settings))
-        return prepared._replace(design=prepared.design.read_with(reading.missing))
+        return _streamed(source, rows, partial(_plan, formula, response, settings))
     design = design_of(formula, rows, response=response, **options)
     assert design.sample is not None
     return Prepared(design, design.sample)
@@ -77,7 +87,7 @@ def _source(data: Any, request: Request, stream: bool | None) -> Source | None:
         return Source(partial(files.chunks, path, request), once=piped)
     if isinstance(data, Iterator) or type(data).__name__.endswith(("BatchReader", "StreamReader")):
         return Source(partial(chunks_of, data, request), once=True)
-    if isinstance(data, list | tuple) and data and is_table(data[0]):
+    if isinstance(data, list | tuple) and data and isinstance(data[0], pd.DataFrame | Columnar):
         return Source(partial(chunks_of, data, request))
     return Source(partial(chunks_of, [data], request)) if stream else None
 
@@ -85,31 +95,28 @@ def _source(data: Any, request: Request, stream: bool | None) -> Source | None:
 def _look(source: Source, stream: bool | None) -> tuple[Source | None, Chunk]:
     """A source to stream and its first rows; or no source, and all the rows."""
     chunks = source.open(None)
-    head, more = _head(chunks, {True: 0, None: LOADED_CELLS, False: np.inf}[stream])
-    if not (stream or more):
+    cells = {True: 0, None: LOADED_CELLS, False: math.inf}[stream]
+    head = _head(chunks, cells)
+    if not (stream or _is_ample(head, cells)):
         return None, whole(head)
-    first = whole(_head(iter(head), 0)[0])
-    return Source(partial(_resume, head, chunks), once=True) if source.once else source, first
+    if source.once:  # the chunks that were looked at are let go one by one, and the rest follow
+        source = Source(lambda _: chain((head.pop(0) for _ in range(len(head))), chunks), once=True)
+    return source, whole(_head(head))
 
 
-def _head(chunks: Iterator[Chunk], cells: float) -> tuple[list[Chunk], bool]:
-    """Enough chunks to judge the columns and pass this many cells, and whether more follow.
-
-    Rows are worth compressing only if they far outnumber the columns.
-    """
-    head: list[Chunk] = []
-    rows = 0
+def _head(chunks: Iterable[Chunk], cells: float = 0) -> list[Chunk]:
+    head = []
     for chunk in chunks:
         head.append(chunk)
-        rows, columns = rows + len(chunk.frame), chunk.frame.shape[1]
-        if rows >= max(HEAD, 4 * columns) and rows * columns > cells:
-            return head, True
-    return head, False
+        if _is_ample(head, cells):
+            break
+    return head
 
 
-def _resume(head: list[Chunk], rest: Iterable[Chunk], columns: object) -> Iterator[Chunk]:
-    """The chunks that were looked at, let go one by one, and then the others."""
-    return chain((head.pop(0) for _ in range(len(head))), rest)
+def _is_ample(head: list[Chunk], cells: float) -> bool:
+    """Whether these rows pass so many cells, can judge the columns, and far outnumber them."""
+    rows, columns = sum(len(chunk.frame) for chunk in head), head[-1].frame.shape[1]
+    return rows >= max(HEAD, 4 * columns) and rows * columns > cells
 
 
 def _plan(formula: str | None, response: str | None, options: Options, head: Chunk) -> Plan:
@@ -117,3 +124,47 @@ def _plan(formula: str | None, response: str | None, options: Options, head: Chu
     plan = plan_of(formula, head.provisional(), response, options)
     head.check(plan.columns)
     return plan
+
+
+def _streamed(source: Source, head: Chunk, plan_for: Callable[[Chunk], Plan]) -> Prepared:
+    """`head` holds the first rows, which the source gives again."""
+    plan, once = plan_for(head), source.once
+    empty = head.frame.columns[head.frame.count() == 0]
+    unseen = [name for name in empty if name in (*plan.columns, *plan.set_aside)]
+    if unseen or plan.stateful:
+        source = source.repeatable()
+    if unseen:
+        head.frame = _with_late_values(head.frame, source, unseen)
+        plan = plan_for(head)
+    if names := plan.stateful:
+        plan = plan.learn(pd.concat([frame[names].copy() for frame in source.frames(names)]))
+    width = len(plan.piece(head.frame.iloc[:: len(head.frame) // 2000 + 1])[2])
+    reducer = Reducer(plan, rows=max(_SLICE_CELLS // (width + 1), 2 * width))
+    head.frame = pd.DataFrame()  # the caller's reference would keep the rows throughout
+
+    folding = Folding(DEFAULT_FOLDS) if once else Folding()
+    summary = source.summarise(reducer, folding)
+    design = plan.finish(summary.profile).read_with(head.missing)
+    design = replace(design, usage=replace(design.usage, notes=tuple(source.notes)))
+    keys = design.recipe.keys()
+    try:
+        triangle = Triangle.merge(summary.with_columns(keys).values())
+    except ScaleError as error:
+        raise ScaleError(*error.args, *design.terms.column_names) from None
+    folds = FoldTriangles(None if once else source, reducer, keys, triangle.n, {folding: summary})
+    return Prepared(design, triangle, folds)
+
+
+def _with_late_values(head: pd.DataFrame, source: Source, names: list[str]) -> pd.DataFrame:
+    """The head, with values from further down in the columns that it leaves empty."""
+    late: dict[str, pd.Series] = {}
+    for frame in source.frames(names):
+        for name in names:
+            if len(late.get(name, ())) < HEAD and len(values := frame[name].dropna()):
+                late[name] = pd.concat([late.get(name), values.iloc[:HEAD]], ignore_index=True)
+        if all(len(late.get(name, ())) >= HEAD for name in names):
+            break
+    head = head.reset_index(drop=True)
+    for name, values in late.items():
+        head[name] = values
+    return head

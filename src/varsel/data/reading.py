@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from varsel.checks import as_spelt
-from varsel.data.column import FEW_LEVELS, CellError, Column, Habits, holds_text
+from varsel.data.column import FEW_LEVELS, CellError, Column, Habits
 from varsel.data.frames import as_frame, row_name
 from varsel.data.usage import listing
 from varsel.errors import InputError
@@ -33,6 +33,11 @@ class Request:
 
     def rows(self, width: int) -> int:
         return max(self.cells // max(width, 1), self.least_rows)
+
+    def reader(self, decimal: str | None = None, **habits: Any) -> "Reader":
+        """`decimal` is the mark that the file shows, and `habits` are its others."""
+        own = Habits(self.reading.missing, self.reading.decimal or decimal, **habits)
+        return Reader(own, self.categorical)
 
 
 @dataclass
@@ -103,7 +108,7 @@ class Reader:
     def __call__(self, frame: pd.DataFrame) -> Chunk:
         """The rows of a frame, in which text may have been chosen to make labels of numbers."""
         types = dict(zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True))
-        textual = set(filter(holds_text, set(types.values())))
+        textual = set(filter(pd.api.types.is_string_dtype, set(types.values())))
         all_text = textual.issuperset(types.values())
         for name in (name for name in types if types[name] in textual and name not in self.columns):
             head = frame[name].iloc[:10_000].dropna()
@@ -148,10 +153,6 @@ class Reader:
         self.noted.update(found)
 
 
-def frame_reader(reading: ReadingOptions, categorical: Collection[str] = ()) -> Reader:
-    return Reader(Habits(reading.missing, reading.decimal), categorical)
-
-
 def read_frame(
     data: Any,
     reading: ReadingOptions | None = None,
@@ -165,9 +166,8 @@ def read_frame(
     said = frame.attrs  # what `varsel.read` was told, and what it had to say
     reading = reading or ReadingOptions()
     reading = replace(reading, missing=sorted({*reading.missing, *said.get("missing", ())}))
-    chunk = frame_reader(reading, {*categorical, *said.get("categorical", ())})(frame)
-    earlier = said.get("notes", ())
-    return replace(chunk, notes=list(dict.fromkeys([*earlier, *chunk.notes])))
+    chunk = Request(reading, {*categorical, *said.get("categorical", ())}).reader()(frame)
+    return replace(chunk, notes=list(dict.fromkeys([*said.get("notes", ()), *chunk.notes])))
 
 
 def _attempt(job: tuple[Column, pd.Series]) -> pd.Series | CellError:

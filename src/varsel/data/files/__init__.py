@@ -37,13 +37,10 @@ _UNSUPPORTED = (".zip", ".7z", ".json", ".jsonl", ".rds", ".rda", ".rdata", ".pd
 def read(path: str | os.PathLike[str], given: Given) -> pd.DataFrame:
     """Read a table as it was saved or typed.
 
-    `path` is a file, a folder, or "-" for text on standard input.
-
-    Reads CSV and TSV (also compressed), Excel and OpenDocument workbooks, Parquet, Stata, SAS and
-    SPSS files, or a folder of files with the same columns. The separator, the decimal mark and
-    the header line are found from the file. What was skipped or interpreted is listed in
-    `frame.attrs["notes"]`. A file that cannot be read, or could be read in two ways, raises an
-    `InputError` that names the line and the cell.
+    `path` is a CSV or TSV file (also compressed), a workbook, a Parquet, Stata, SAS or SPSS file, a
+    folder of files with the same columns, or "-" for standard input. What was skipped or
+    interpreted is listed in `frame.attrs["notes"]`. A file that cannot be read, or could be read in
+    two ways, raises an `InputError` that names the line and the cell.
     """
     options = ReadOptions(**given)
     chunk = whole(chunks(path, Request(options, options.categorical)))

@@ -20,7 +20,6 @@ from warnings import catch_warnings
 import pandas as pd
 
 from varsel.data.cells import NO_NUMBER, decimal_mark, is_number, is_word, numeral
-from varsel.data.column import Habits
 from varsel.data.files.layout import HEAD_ROWS, Layout, Row, find_layout, is_comment
 from varsel.data.files.table import tidy_chunks, too_many_cells
 from varsel.data.files.typed import check_width
@@ -35,8 +34,6 @@ _HEAD_SIZE = 1 << 16
 _EXACT_FLOATS = {"float_precision": "round_trip"} if pd.__version__ < "3.1" else {}
 """pandas rounds correctly without being asked from version 3.1."""
 _SEPARATORS = "\t;|,"  # in order of precedence, since cells often hold commas
-_MARKS = {",": (".", ","), ";": (",", "")}
-"""By separator: which mark is presumed decimal in 1.234 or 1,234, and which groups thousands."""
 
 
 def read_delimited(path: Path, request: Request) -> Iterator[Chunk]:
@@ -52,14 +49,13 @@ def read_delimited(path: Path, request: Request) -> Iterator[Chunk]:
             rows.pop()  # its quoted cell goes on
         _check_rows(rows, layout, separator)
         cells = [cell for row in rows[layout.start :] for cell in row if "." in cell or "," in cell]
-        habits = Habits(
-            reading.missing,
-            reading.decimal or decimal_mark(map(numeral, cells[:5000])),
-            *_MARKS.get(separator, (".", "")),
+        reader = request.reader(
+            decimal_mark(map(numeral, cells[:5000])),
+            presumed="," if separator == ";" else ".",
+            grouping="," if separator == "," else "",
             typed_by_hand=True,
             bare_na=cache(partial(_writes_na_as_r_does, path, reading, head, rows[layout.header])),
         )
-        reader = Reader(habits, request.categorical)
         options = _parser_options(layout, rows[layout.start :], separator, reader)
         options["skipinitialspace"] = f"{separator} " in head  # it slows the parser down
         body = partial(_open, path, reading, layout.start, separator)
@@ -175,9 +171,8 @@ def _writes_na_as_r_does(path: Path, reading: ReadingOptions, head: str, names: 
     if not all(f'"{name}"' in head for name in names[:50] if name):
         return False
     with _open(path, reading) as (_, text):
-        return not any(
-            '"NA"' in "".join(lines) for lines in iter(lambda: text.readlines(1 << 20), [])
-        )
+        blocks = iter(lambda: "".join(text.readlines(1 << 20)), "")
+        return not any('"NA"' in block for block in blocks)
 
 
 def _parser_options(

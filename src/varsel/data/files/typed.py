@@ -11,9 +11,9 @@ from typing import Any
 import pandas as pd
 
 from varsel.data.cells import label
-from varsel.data.column import Column, holds_text
+from varsel.data.column import Column
 from varsel.data.frames import as_frame, sort_categories
-from varsel.data.reading import Chunk, Reader, Request, frame_reader
+from varsel.data.reading import Chunk, Reader, Request
 from varsel.errors import InputError, require
 
 MAX_COLUMNS = 500_000
@@ -31,7 +31,7 @@ def check_width(columns: int) -> None:
 
 def read_parquet(path: Path, request: Request) -> Iterator[Chunk]:
     parquet = require("pyarrow.parquet", "files")
-    reader, done = frame_reader(request.reading, request.categorical), 0
+    reader, done = request.reader(), 0
     # By default Arrow holds a whole row group however small the batches are, and its nanoseconds
     # overflow in the year 2262.
     options = {"buffer_size": 1 << 16, "pre_buffer": False, "coerce_int96_timestamp_unit": "us"}
@@ -67,22 +67,18 @@ def read_statistical(path: Path, request: Request) -> Iterator[Chunk]:
     catalog = next(filter(Path.is_file, catalogs), None)
     if catalog and suffix in (".sas7bdat", ".xpt"):
         formats = readstat.read_sas7bcat(str(catalog), **options)[1].value_labels
-        formats = {_format_name(form): named for form, named in formats.items()}
+        # A format is matched without its width: SEX for SEX8.
+        formats = {form.rstrip(".0123456789"): named for form, named in formats.items()}
         types = meta.original_variable_types.items()
-        labels = {name: formats.get(_format_name(form)) for name, form in types}
+        labels = {name: formats.get((form or "").rstrip(".0123456789")) for name, form in types}
     labels = {name: named for name, named in labels.items() if named and name in frame}
-    reader = frame_reader(request.reading, request.categorical)
+    reader = request.reader()
     reader.columns = {name: Column(name, reader.habits, verbatim=True) for name in labels}
     # Stata's whole numbers come as objects if they have gaps.
     chunk = replace(reader(frame.infer_objects()), share=1.0)
     for name, named in labels.items():
         chunk.frame[name] = _labelled(chunk.frame[name], named, reader, chunk)
     yield chunk
-
-
-def _format_name(form: str | None) -> str:
-    """A SAS format without its width: SEX for SEX8."""
-    return (form or "").rstrip(".0123456789")
 
 
 def _labelled(cells: pd.Series, labels: dict[Any, str], reader: Reader, chunk: Chunk) -> pd.Series:
@@ -92,7 +88,11 @@ def _labelled(cells: pd.Series, labels: dict[Any, str], reader: Reader, chunk: C
     named = [code for code in codes if code in labels]
     no_answers = [code for code in named if _NO_ANSWER.search(labels[code])]
     is_factor = 2 * (len(named) - len(no_answers)) > len(codes) - len(no_answers)
-    if is_factor or holds_text(cells.dtype) or reader.is_categorical(str(cells.name)):
+    if (
+        is_factor
+        or pd.api.types.is_string_dtype(cells.dtype)
+        or reader.is_categorical(str(cells.name))
+    ):
         shown = {code: labels.get(code) or label(code) for code in codes}
         uses = Counter(shown.values())
         levels = [text if uses[text] == 1 else f"{text} ({label(c)})" for c, text in shown.items()]

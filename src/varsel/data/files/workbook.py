@@ -11,10 +11,9 @@ import pandas as pd
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from varsel.data.cells import decimal_mark, is_number, label, numeral
-from varsel.data.column import Habits
 from varsel.data.files.layout import HEAD_ROWS, find_layout
 from varsel.data.files.table import tidy_chunks, with_integers
-from varsel.data.reading import Chunk, Reader, Request
+from varsel.data.reading import Chunk, Request
 from varsel.errors import InputError, unknown
 
 MAX_CELLS = 100_000_000
@@ -37,12 +36,11 @@ def read_workbook(path: Path, request: Request) -> Iterator[Chunk]:
     cells = cells[layout.start :]
     cells[cells == ""] = np.nan
     written = (cell for cell in cells[:HEAD_ROWS].flat if isinstance(cell, str))
-    decimal = reading.decimal or decimal_mark(map(numeral, written))
-    habits = Habits(reading.missing, decimal, grouping="", typed_by_hand=True)
+    reader = request.reader(decimal_mark(map(numeral, written)), grouping="", typed_by_hand=True)
     piece = Chunk(with_integers(pd.DataFrame(cells).infer_objects()), share=1.0)
     if others and reading.sheet is None:
         piece.notes.append(f"Read sheet {name!r}. `sheet` chooses another: {', '.join(others)}.")
-    return tidy_chunks([piece], layout, Reader(habits, request.categorical))
+    return tidy_chunks([piece], layout, reader)
 
 
 def _check_size(path: Path) -> None:
