@@ -143,8 +143,8 @@ class ModelSpace(Displayed):
 
     def _search(self, search: str | Search, given: Given) -> Search:
         if isinstance(search, str):
-            timed = among(SEARCHES[search].options, self._time_order) if search in SEARCHES else {}
-            return make_search(search, **timed | given)
+            timed = {name: given.get(name, value) for name, value in self._time_order.items()}
+            return make_search(search, **given).adjusted(**timed)
         if not isinstance(search, Search) or given.keys() - {"firth"}:
             raise InputError("Name the `search`, or give a Search that brings its own options.")
         return search.adjusted(**given)
@@ -193,7 +193,7 @@ class ModelSpace(Displayed):
         from varsel.trust.stability import stability
 
         options = trust.StabilityOptions(**given)
-        study, runner = self._study(options, given), _runner(options)
+        study, runner = self._study(options, given)
         return stability(study, runner, options.repeats, options.method, options.fraction)
 
     @takes(trust.ValidateOptions, misplaced)
@@ -202,8 +202,7 @@ class ModelSpace(Displayed):
         from varsel.trust.validation import validate
 
         options = trust.ValidateOptions(**given)
-        study, runner = self._study(options, given), _runner(options)
-        return validate(study, runner, options.folds, options.repeats)
+        return validate(*self._study(options, given), options.folds, options.repeats)
 
     @takes(trust.AverageOptions, misplaced)
     def average(self, given: Given) -> Average:
@@ -214,7 +213,8 @@ class ModelSpace(Displayed):
         from varsel.trust.averaging import average
 
         options = trust.AverageOptions(**given)
-        return average(self._study(options, given, **among(WorkOptions, given)), options.top)
+        study, _ = self._study(options, given, **among(WorkOptions, given))
+        return average(study, options.top)
 
     @takes(trust.InferOptions, misplaced)
     def infer(self, given: Given) -> Inference:
@@ -222,7 +222,7 @@ class ModelSpace(Displayed):
         from varsel.trust.inference import infer
 
         options = trust.InferOptions(**given)
-        study = self._study(options, given, **among(WorkOptions, given))
+        study, _ = self._study(options, given, **among(WorkOptions, given))
         return infer(study, options.method, options.level, options.fraction, options.threads)
 
     @takes(trust.ReportOptions, misplaced)
@@ -233,13 +233,15 @@ class ModelSpace(Displayed):
         options = trust.ReportOptions(**given)
         if options.path is not None:
             check_target(options.path, self._inputs)
-        study, runner = self._study(options, given), _runner(options)
-        result = report(study, runner, self.page(), options.repeats, options.folds)
+        result = report(*self._study(options, given), self.page(), options.repeats, options.folds)
         if options.path is not None:
             result.save(options.path, self._inputs)
         return result
 
-    def _study(self, options: trust.StudyOptions, given: Given, **changes: Any) -> Study:
+    def _study(
+        self, options: trust.StudyOptions, given: Given, **work: Any
+    ) -> tuple[Study, Runner]:
+        from varsel.trust.repeats import Runner
         from varsel.trust.study import Study
 
         search, own = options.search, options.for_search(given)
@@ -247,10 +249,10 @@ class ModelSpace(Displayed):
             search = self._search(search, own)
         elif own.keys() - {"firth"}:
             raise InputError("A Selection brings its own criterion and options. Leave them out.")
-        elif own:
-            changes |= own
-        rows = options.seed, given.get("group_by"), given.get("ordered")
-        return Study.of(self.problem, self.design, search, *rows, gap=given.get("gap"), **changes)
+        work |= {"firth": options.firth} if "firth" in own else {}
+        rows = options.seed, given.get("group_by"), given.get("ordered"), given.get("gap")
+        study = Study.of(self.problem, self.design, search, *rows, **work)
+        return study, Runner(**among(WorkOptions, given))
 
     def page(self) -> Page:
         parts, usage = self.to_dict(), self.design.usage
@@ -286,9 +288,3 @@ def _family(options: SpaceOptions | ArrayOptions) -> Family:
     return resolve_family(
         options.family, options.link, dispersion=options.dispersion, theta=options.theta
     )
-
-
-def _runner(options: WorkOptions) -> Runner:
-    from varsel.trust.repeats import Runner
-
-    return Runner(**among(WorkOptions, vars(options)))

@@ -50,7 +50,7 @@ def test_a_value_equal_to_its_default_is_passed_on(run):
     line = "best homes.csv -y price --top 1 --time-limit 60 --no-stream"
     parser = Parser("best", COMMANDS["Choose a model"]["best"])
     assert parser.given(line.split()[1:]) == {
-        "file": "homes.csv",
+        "data": "homes.csv",
         "response": "price",
         "top": 1,
         "time_limit": 60,

@@ -1,11 +1,11 @@
 """What each command does with the typed options. Imports wait until a command needs them."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from operator import methodcaller
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import varsel
 from varsel.checks import as_spelt
@@ -18,17 +18,12 @@ from varsel.options.values import COLUMN, FILE, FLAG, LISTS, NAMES, SHARE, WORD
 from varsel.output import check_target, csv_text, write_text
 from varsel.search.catalog import SEARCHES
 
-if TYPE_CHECKING:
-    from varsel.space import ModelSpace
-
-_TABLE = "CSV, TSV, Excel, Parquet, Stata, SAS or SPSS data, or - for standard input."
+# The commands, options and values for which a large file is loaded, and not streamed.
+_NEED_ROWS = {
+    *("stability", "report", "group_by", "ordered", "method", "fraction"),
+    *("press", "holdout", "residuals"),
+}
 _CSV = "The CSV file to write. By default, standard output."
-
-
-@dataclass(frozen=True)
-class FileOptions(Record):
-    title = "Data"
-    file: str = option(None, FILE, _TABLE, "FILE")
 
 
 @dataclass(frozen=True)
@@ -54,7 +49,7 @@ class ChoiceOptions(SaveOptions, PlotOptions):
 
 
 @dataclass(frozen=True)
-class RivalOptions(Record):
+class RivalOptions(JsonOptions):
     title = "Models of your own"
     model: Sequence[Sequence[str]] = option(
         (), LISTS, "A model's terms, in place of searching. Repeat it for each."
@@ -65,7 +60,7 @@ class RivalOptions(Record):
 class PredictOptions(JsonOptions):
     title = "Prediction"
     model: str = option(None, FILE, "A file that `save` wrote.", "MODEL")
-    file: str = option(None, FILE, _TABLE, "FILE")
+    data: str = option(None, FILE, "The new rows, or - for standard input.", "FILE")
     interval: str | None = option(
         None, WORD, "confidence for the mean, or prediction for a single new response."
     )
@@ -83,53 +78,37 @@ class ExampleOptions(Record):
     output: str | None = option(None, FILE, _CSV, "--output", "-o")
 
 
-def _search(name: str, given: Given) -> None:
-    output = ChoiceOptions(**among(ChoiceOptions, given))
-    if output.plot_kind:
+def _choose(record: type[Record], name: str, given: Given) -> None:
+    """Call the method of this name, then show and write its result."""
+    if "plot_kind" in given:
         from varsel.selection.figures import check_kind
 
-        check_kind(output.plot_kind)
-        if not output.plot:
+        check_kind(given["plot_kind"])
+        if "plot" not in given:
             raise InputError("`plot_kind` needs `plot`, the file to draw in.")
-    space = _space(given)
-    with _connected(among(SEARCHES[name].options, given)) as options:
-        choice = space.select(name, **options)
-    if output.save:
-        choice.save(output.save)
-    if output.table:
-        write_text(output.table, csv_text(choice.table))
-    show(choice, output.json)
-    _draw(lambda: choice.plot(output.plot_kind), output.plot)
-
-
-def _check(record: type[Record], name: str, given: Given) -> None:
-    by_row = given.keys() & {"group_by", "ordered", "method", "fraction"}
-    space = _space(given, needs_rows=name == "stability" or bool(by_row))
-    with _connected(among(record, given)) as options:
-        result = methodcaller(name, **options)(space)
+    result = _called(record, name, given)
+    if "save" in given:
+        result.save(given["save"])
+    if "table" in given:
+        write_text(given["table"], csv_text(result.table))
     show(result, "json" in given)
-    _draw(lambda: result.plot(), given.get("plot"))
+    if "plot" in given:
+        from varsel.show import plots
+
+        kind = [given["plot_kind"]] if "plot_kind" in given else []
+        plots.save(result.plot(*kind), given["plot"])
 
 
 def _report(name: str, given: Given) -> None:
     given = {"path": "report.html"} | given
-    space = _space(given, needs_rows=True)
-    with _connected(among(trust.ReportOptions, given)) as options:
-        summary = space.report(**options).summary
+    summary = _called(trust.ReportOptions, name, given).summary
     write(f"{as_typed(str(summary))}\n\nWrote {given['path']!r}.\n")
-
-
-def _compare(name: str, given: Given) -> None:
-    space = _space(given)
-    with _connected(among(CompareOptions, given)) as options:
-        comparison = space.compare(*given.get("model", ()), **options)
-    show(comparison, "json" in given)
 
 
 def _criteria(name: str, given: Given) -> None:
     from varsel.selection.result import Single
 
-    space = _space(given)
+    space = _space(name, given)
     fit = space.fit(**among(FitOptions, given))
     if "save" in given:
         fit.save(given["save"])
@@ -138,7 +117,7 @@ def _criteria(name: str, given: Given) -> None:
 
 def _predict(name: str, given: Given) -> None:
     options, reading = PredictOptions(**among(PredictOptions, given)), among(ReadingOptions, given)
-    _check_outputs(given, options.model, options.file)
+    _check_outputs(given, options.model, options.data)
     import pandas as pd
 
     from varsel.show.cells import has_labels
@@ -151,7 +130,7 @@ def _predict(name: str, given: Given) -> None:
     reading["missing"] = [*recipe.missing, *reading.get("missing", ())]
     labels = [*copied, *recipe.factors]
     new = varsel.read(
-        options.file, columns=[*asked, *recipe.columns], categorical=labels, **reading
+        options.data, columns=[*asked, *recipe.columns], categorical=labels, **reading
     )
     for note in new.attrs.get("notes", ()):
         complain(note, "note")
@@ -170,16 +149,32 @@ def _example(name: str, given: Given) -> None:
     deliver(csv_text(varsel.example(options.name)), options.output)
 
 
-def _space(given: Given, needs_rows: bool = False) -> "ModelSpace":
+def _called(record: type[Record], name: str, given: Given) -> Any:
+    """The result of the space's method of this name. A scheduler is connected while it runs."""
+    space, options = _space(name, given), among(record, given)
+    with ExitStack() as stack:
+        if address := options.get("executor"):
+            distributed = require("distributed", "dask")
+            try:
+                client = distributed.Client(address, timeout=10, set_as_default=False)
+            except (OSError, ValueError) as error:
+                raise InputError(f"No Dask scheduler answers at {address!r}: {error}") from error
+            options["executor"] = stack.enter_context(client)
+        return methodcaller(name, *given.get("model", ()), **options)(space)
+
+
+def _space(name: str, given: Given) -> "varsel.ModelSpace":
     """Read the file, once it is clear that the outputs can be written."""
     if ("response" in given) == ("formula" in given):
         raise InputError("Give one of `response` and `formula`, to say what to explain.")
-    _check_outputs(given, given["file"])
+    _check_outputs(given, given["data"])
+    judges = (
+        str(given.get(key)).casefold() for key in ("criterion", "stop", "choose", "plot_kind")
+    )
     options = among(SpaceOptions, given)
-    uses = (str(given.get(name)) for name in ("criterion", "stop", "choose", "plot_kind"))
-    if needs_rows or {"press", "holdout", "residuals"}.intersection(map(str.casefold, uses)):
+    if _NEED_ROWS.intersection([name, *given, *judges]):
         options.setdefault("stream", False)
-    return varsel.ModelSpace(data=given["file"], **options)
+    return varsel.ModelSpace(**options)
 
 
 def _check_outputs(given: Given, *inputs: str) -> None:
@@ -193,28 +188,6 @@ def _check_outputs(given: Given, *inputs: str) -> None:
         plots.check_format(given["plot"])
 
 
-def _draw(figure: Callable[[], Any], path: str | None) -> None:
-    if path:
-        from varsel.show import plots
-
-        plots.save(figure(), path)
-
-
-@contextmanager
-def _connected(options: Given) -> Iterator[Given]:
-    """The options, with a client in place of a scheduler's address for the length of the block."""
-    if (address := options.get("executor")) is None:
-        yield options
-        return
-    distributed = require("distributed", "dask")
-    try:
-        client = distributed.Client(address, timeout=10, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"No Dask scheduler answers at {address!r}: {error}") from error
-    with client:
-        yield options | {"executor": client}
-
-
 class Command(NamedTuple):
     summary: str
     run: Callable[[str, Given], None]
@@ -223,53 +196,31 @@ class Command(NamedTuple):
     usage: str = "FILE (--response COLUMN | --formula TEXT)"
 
 
-def _fitting(summary: str, run: Callable[[str, Given], None], *records: type[Record]) -> Command:
-    return Command(summary, run, (FileOptions, *records, SpaceOptions))
-
-
-def _checking(summary: str, record: type[Record], output: type[Record]) -> Command:
-    return _fitting(summary, partial(_check, record), record, output)
+def _method(summary: str, record: type[Record], output: type[Record]) -> Command:
+    return Command(summary, partial(_choose, record), (record, output, SpaceOptions))
 
 
 COMMANDS = {
     "Choose a model": {
-        **{
-            name: _fitting(search.summary, _search, search.options, ChoiceOptions)
-            for name, search in SEARCHES.items()
-        },
-        "compare": _fitting(
-            "Set searches or models side by side.",
-            _compare,
-            CompareOptions,
-            RivalOptions,
-            JsonOptions,
-        ),
+        **{name: _method(s.summary, s.options, ChoiceOptions) for name, s in SEARCHES.items()},
+        "compare": _method("Set searches or models side by side.", CompareOptions, RivalOptions),
     },
     "Judge the choice": {
-        "stability": _checking(
-            "Repeat the selection on resampled rows.", trust.StabilityOptions, PlotOptions
+        "stability": _method(
+            "Select again on resampled rows.", trust.StabilityOptions, PlotOptions
         ),
-        "validate": _checking(
-            "Cross-validate the whole procedure.", trust.ValidateOptions, JsonOptions
+        "validate": _method("Cross-validate the procedure.", trust.ValidateOptions, JsonOptions),
+        "average": _method("Average over the best models.", trust.AverageOptions, PlotOptions),
+        "infer": _method("Intervals that allow for selection.", trust.InferOptions, PlotOptions),
+        "report": Command(
+            "Write it all as a web page.", _report, (trust.ReportOptions, SpaceOptions)
         ),
-        "average": _checking("Average over the best models.", trust.AverageOptions, PlotOptions),
-        "infer": _checking(
-            "Intervals that allow for the selection.", trust.InferOptions, PlotOptions
-        ),
-        "report": _fitting("Write all of it as one HTML page.", _report, trust.ReportOptions),
     },
     "Use a model": {
-        "criteria": _fitting(
-            "Fit given terms, with every criterion.", _criteria, FitOptions, SaveOptions
-        ),
+        "criteria": Command("Fit given terms.", _criteria, (FitOptions, SaveOptions, SpaceOptions)),
         "predict": Command(
-            "Predict new rows from a saved model.",
-            _predict,
-            (PredictOptions, ReadingOptions),
-            "MODEL FILE",
+            "Predict from a saved model.", _predict, (PredictOptions, ReadingOptions), "MODEL FILE"
         ),
-        "example": Command(
-            "Write example data to try things on.", _example, (ExampleOptions,), "[NAME]"
-        ),
+        "example": Command("Write example data.", _example, (ExampleOptions,), "[NAME]"),
     },
 }

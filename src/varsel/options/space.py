@@ -8,7 +8,17 @@ from varsel.options import Record, option
 from varsel.options.data import DataOptions
 from varsel.options.reading import ReadingOptions
 from varsel.options.search import FIRTH, MAX_SIZE, WorkOptions
-from varsel.options.values import COLUMN, FLAG, NAMES, POSITIVE, PYTHON_ONLY, WORD, Value, whole
+from varsel.options.values import (
+    COLUMN,
+    FILE,
+    FLAG,
+    NAMES,
+    POSITIVE,
+    PYTHON_ONLY,
+    WORD,
+    Value,
+    whole,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +53,10 @@ class SpaceOptions(DataOptions, ModelOptions, ReadingOptions):
         "-f",
     )
     data: Any = option(
-        None, PYTHON_ONLY, "A pandas, polars, pyarrow or Dask frame, a path, or several frames."
+        None,
+        FILE,
+        "A file, a folder or - for standard input; in Python, also any data frame.",
+        "FILE",
     )
     _: KW_ONLY
     response: str | None = option(

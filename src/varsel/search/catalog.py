@@ -1,7 +1,5 @@
 """The searches by name. Each is imported only when it runs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -21,47 +19,36 @@ class Listing(NamedTuple):
     options: type[Record]
     home: str
     """The class, as "module:name"."""
-    settled: tuple[tuple[str, str], ...] = ()
-    """The arguments that the search's name stands for."""
+    direction: str | None = None
 
 
-def _stepwise(summary: str, direction: str) -> Listing:
-    home = "varsel.search.stepwise:Stepwise"
-    return Listing(summary, StepwiseOptions, home, (("direction", direction),))
-
-
+_EXACT, _LASSO = "varsel.search.exact:BestSubset", "varsel.search.lasso:Lasso"
+_STEPS = "varsel.search.stepwise:Stepwise"
 SEARCHES = {
-    "best": Listing(
-        "The best subset, with a proof.", ExactOptions, "varsel.search.exact:BestSubset"
-    ),
-    "forward": _stepwise("Add one term at a time.", "forward"),
-    "backward": _stepwise("Drop one term at a time.", "backward"),
-    "stepwise": _stepwise("Add and drop terms in turn.", "both"),
-    "lasso": Listing(
-        "Choose a point on the lasso path.", LassoOptions, "varsel.search.lasso:Lasso"
-    ),
+    "best": Listing("The best subset, with a proof.", ExactOptions, _EXACT),
+    "forward": Listing("Add one term at a time.", StepwiseOptions, _STEPS, "forward"),
+    "backward": Listing("Drop one term at a time.", StepwiseOptions, _STEPS, "backward"),
+    "stepwise": Listing("Add and drop terms in turn.", StepwiseOptions, _STEPS, "both"),
+    "lasso": Listing("Choose a point on the lasso path.", LassoOptions, _LASSO),
 }
 
 
-def make_search(name: str, criterion: str | float | None = None, **options: Any) -> Search:
+def make_search(name: str, criterion: str | float | None = None, **options: Any) -> "Search":
     """The search of this name. An unknown name or option is refused, with the nearest."""
-    for option in options.keys() - options_of(name):
-        raise misplaced(name, option, options_of(name))
-    listing = SEARCHES[name]
-    return resolve_name(listing.home)(criterion=criterion, **dict(listing.settled), **options)
-
-
-def options_of(name: str) -> tuple[str, ...]:
-    """The options that the search of this name takes."""
     if name not in SEARCHES:
         raise unknown("search", name, SEARCHES)
-    return tuple(declared(SEARCHES[name].options))
+    _, record, home, direction = SEARCHES[name]
+    for option in options.keys() - declared(record).keys():
+        raise misplaced(name, option, declared(record))
+    if direction:
+        options["direction"] = direction
+    return resolve_name(home)(criterion=criterion, **options)
 
 
 def misplaced(method: str, option: str, known: Iterable[str]) -> InputError:
     """The error for an option that a search or another method lacks, which says who has it."""
     if option in declared(SpaceOptions):
         return InputError(f"Give `{option}` to the ModelSpace: it holds for every search.")
-    if owners := [name for name in SEARCHES if option in options_of(name)]:
+    if owners := [name for name, each in SEARCHES.items() if option in declared(each.options)]:
         return InputError(f"`{option}` is an option of {', '.join(owners)}, but not of {method}.")
     return unknown("option", option, known)
