@@ -1,15 +1,15 @@
 """The candidate terms: what is set aside or excluded, expansions and groups."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import pandas as pd
 
 from varsel.data import limits
 from varsel.data.coding import Target
-from varsel.data.formula.algebra import Product, power, product_name, sum_of
+from varsel.data.formula.algebra import Product, power, product_name, sum_of, variables_of
 from varsel.data.formula.functions import FACTORS, unwrapped
-from varsel.data.formula.syntax import Call, Variable, columns_of, name_of, source_of
+from varsel.data.formula.syntax import Call, Variable, columns_of, name_of, parse, source_of
 from varsel.data.frames import may_be_text
 from varsel.data.kinds import HEAD, Kind, doubtful_columns, kind_of, missing_codes, restatements
 from varsel.data.options import Options
@@ -18,58 +18,78 @@ from varsel.errors import InputError, unknown
 from varsel.options.values import as_names
 
 
-class Candidates(NamedTuple):
-    terms: dict[str, tuple[Product, ...]]
-    factors: list[Variable]
-    squares: dict[Product, Product]
+@dataclass
+class Candidates:
+    """What became of the columns."""
+
+    wanted: set[Variable]
+    """The variables that the user named, which are never set aside."""
+    factors: set[Variable] = field(default_factory=set)
+    squares: dict[Product, Product] = field(default_factory=dict)
     """For each square that the option added, its variable."""
-    set_aside: dict[str, str]
-    codes: dict[str, list[str]]
+    set_aside: dict[str, str] = field(default_factory=dict)
+    codes: dict[str, list[str]] = field(default_factory=dict)
     """What look like codes for a missing value, in the columns set aside for them."""
 
+    def terms(
+        self, written: list[Product], frame: pd.DataFrame, options: Options, target: Target
+    ) -> dict[str, tuple[Product, ...]]:
+        """Judge the columns of these products, and return the terms that they become."""
+        limits.check(len(written), limits.MAX_COLUMNS, "candidates", "Screen them first.")
+        products = _without(written, options.exclude)
+        self._judge(products, frame, options)
+        if not options.as_given:
+            self._find_codes(_without(products, self.set_aside), frame, options, target)
+            self._find_restatements(_without(products, self.set_aside), frame, target)
+        products = _without(products, self.set_aside)
 
-def candidates_of(
-    products: list[Product],
-    frame: pd.DataFrame,
-    options: Options,
-    named: Iterable[Variable],
-    target: Target,
-    as_given: bool,
-) -> Candidates:
-    """The terms that these products become. A variable that the user `named` is not set aside.
+        mains = [product for product in products if len(product) == 1]
+        for (x,) in mains if options.squares else ():
+            if x not in self.factors and _is_curved(x, frame):
+                self.squares[parse(f"I({source_of(x)}^2)"),] = (x,)
+        pairs = power(mains, 2).values() if options.interactions else ()
+        if self.squares or pairs:
+            products = sorted(sum_of([*products, *self.squares, *pairs]).values(), key=len)
+        if options.exclude:
+            known = {*frame.columns.tolist(), *map(product_name, [*written, *products])}
+            if misspelt := [name for name in options.exclude if name not in known]:
+                raise unknown("column or term", misspelt[0], sorted(known))
+        return _grouped(_without(products, options.exclude), options.groups)
 
-    With `as_given`, as for arrays, every numeric column is a number and a candidate.
-    """
-    limits.check(len(products), limits.MAX_COLUMNS, "candidates", "Screen them first.")
-    written = products
-    products = _without(products, options.exclude)
-    members = [name for group in (options.groups or {}).values() for name in as_names(group)]
-    wanted = {*named, *options.include, *members}
-    factors, set_aside = _judge(products, frame, options.categorical, wanted, as_given)
-    products = _without(products, set_aside)
-    codes: dict[str, list[str]] = {}
-    if not as_given:
-        codes = _missing_codes(products, frame, target, options, factors, wanted)
-        set_aside |= {name: f"holds {', '.join(each)}" for name, each in codes.items()}
-        set_aside |= _restatements(_without(products, codes), frame, target, wanted)
-        products = _without(products, set_aside)
+    def _judge(self, products: list[Product], frame: pd.DataFrame, options: Options) -> None:
+        doubtful, declared = doubtful_columns(frame), set(options.categorical)
+        for each in variables_of(products):
+            if each in declared or (isinstance(each, Call) and each.function in FACTORS):
+                self.factors.add(each)
+            elif each in doubtful and not (options.as_given and frame[each].dtype.kind in "fiu"):
+                kind, is_wanted = kind_of(frame[each]), each in self.wanted
+                is_name = kind is Kind.IDENTIFIER and may_be_text(frame[each])
+                if kind is Kind.FACTOR or (is_wanted and (is_name or kind is Kind.MANY_LEVELS)):
+                    self.factors.add(each)
+                elif kind is not Kind.NUMBER and not is_wanted:
+                    self.set_aside[name_of(each)] = kind.value
 
-    mains = [product for product in products if len(product) == 1]
-    squared = (
-        [x for (x,) in mains if x not in factors and _is_curved(x, frame)]
-        if options.squares
-        else []
-    )
-    squares: dict[Product, Product] = {(_square(x),): (x,) for x in squared}
-    pairs = power(mains, 2).values() if options.interactions else ()
-    if squares or pairs:
-        products = sorted(sum_of([*products, *squares, *pairs]).values(), key=len)
-    if options.exclude:
-        known = {*frame.columns.tolist(), *map(product_name, [*written, *products])}
-        if misspelt := [name for name in options.exclude if name not in known]:
-            raise unknown("column or term", misspelt[0], sorted(known))
-        products = _without(products, options.exclude)
-    return Candidates(_terms(products, options.groups), list(factors), squares, set_aside, codes)
+    def _find_codes(
+        self, products: list[Product], frame: pd.DataFrame, options: Options, target: Target
+    ) -> None:
+        """Suspect codes are refused, unless they are in only a few of many unnamed candidates."""
+        labels = {*map(unwrapped, self.factors), target.event and target.variable}
+        used = columns_of(*target.variables, *variables_of(products))
+        self.codes = missing_codes(frame, [c for c in used if c not in labels], options.not_missing)
+        needed = columns_of(*target.variables, *self.wanted)
+        if 10 * len(self.codes) > len(products) or not self.codes.keys().isdisjoint(needed):
+            raise InputError(missing_code_advice(self.codes))
+        self.set_aside |= {name: f"holds {', '.join(each)}" for name, each in self.codes.items()}
+
+    def _find_restatements(
+        self, products: list[Product], frame: pd.DataFrame, target: Target
+    ) -> None:
+        """A response's own value may explain a later one, and a lone candidate hides no other."""
+        names = [name_of(p[0]) for p in products if len(p) == 1 and p[0] not in self.wanted]
+        response, *others = columns_of(target.variable)
+        found = [] if others or target.lead or not names else restatements(frame, response, names)
+        if len(found) < len(products):
+            self.set_aside |= dict.fromkeys(found, "a function of the response")
 
 
 def _without(products: list[Product], names: Collection[str]) -> list[Product]:
@@ -79,71 +99,10 @@ def _without(products: list[Product], names: Collection[str]) -> list[Product]:
     def stays(product: Product) -> bool:
         if len(product) == 1 and isinstance(product[0], str):
             return product[0] not in unwanted
-        parts = [name for each in product for name in (name_of(each), *columns_of(each))]
-        return unwanted.isdisjoint([product_name(product), *parts])
+        names = [product_name(product), *map(name_of, product), *columns_of(*product)]
+        return unwanted.isdisjoint(names)
 
     return list(filter(stays, products)) if unwanted else products
-
-
-def _judge(
-    products: list[Product],
-    frame: pd.DataFrame,
-    categorical: Sequence[str],
-    wanted: set[Variable],
-    as_given: bool,
-) -> tuple[dict[Variable, None], dict[str, str]]:
-    """The factors, in order, and the columns to set aside with what each is."""
-    factors: dict[Variable, None] = {}
-    set_aside = {}
-    doubtful, declared = doubtful_columns(frame), set(categorical)
-    if as_given:
-        doubtful = {name for name in doubtful if frame[name].dtype.kind not in "fiu"}
-    for variable in dict.fromkeys(each for product in products for each in product):
-        if variable in declared or (isinstance(variable, Call) and variable.function in FACTORS):
-            factors[variable] = None
-        elif variable in doubtful:
-            kind = kind_of(column := frame[variable])
-            is_labels = kind is Kind.MANY_LEVELS or (
-                kind is Kind.IDENTIFIER and may_be_text(column)
-            )
-            if variable in wanted and is_labels:
-                kind = Kind.FACTOR
-            if kind is Kind.FACTOR:
-                factors[variable] = None
-            elif kind is not Kind.NUMBER and variable not in wanted:
-                set_aside[name_of(variable)] = kind.value
-    return factors, set_aside
-
-
-def _missing_codes(
-    products: list[Product],
-    frame: pd.DataFrame,
-    target: Target,
-    options: Options,
-    factors: Iterable[Variable],
-    wanted: set[Variable],
-) -> dict[str, list[str]]:
-    """Suspect codes are refused, unless they are in only a few of many unnamed candidates."""
-    variables = [*target.variables, *(each for product in products for each in product)]
-    labels = {*map(unwrapped, factors), target.event and target.variable}
-    measured = (name for each in variables for name in columns_of(each))
-    codes = missing_codes(
-        frame, dict.fromkeys(n for n in measured if n not in labels), options.not_missing
-    )
-    needed = {name for each in (*target.variables, *wanted) for name in columns_of(each)}
-    if 10 * len(codes) > len(products) or not needed.isdisjoint(codes):
-        raise InputError(missing_code_advice(codes))
-    return codes
-
-
-def _restatements(
-    products: list[Product], frame: pd.DataFrame, target: Target, wanted: set[Variable]
-) -> dict[str, str]:
-    """A response's own value may explain a later one, and a lone candidate hides no other."""
-    unnamed = [name_of(p[0]) for p in products if len(p) == 1 and p[0] not in wanted]
-    response, *others = dict.fromkeys(columns_of(target.variable))
-    found = [] if others or target.lead or not unnamed else restatements(frame, response, unnamed)
-    return dict.fromkeys(found if len(found) < len(products) else (), "a function of the response")
 
 
 def _is_curved(variable: Variable, frame: pd.DataFrame) -> bool:
@@ -153,12 +112,7 @@ def _is_curved(variable: Variable, frame: pd.DataFrame) -> bool:
     return frame[variable].iloc[:HEAD].nunique() > 2
 
 
-def _square(variable: Variable) -> Call:
-    power = Call("^", (variable, 2.0), source=f"{source_of(variable)}^2")
-    return Call("I", (power,), source=f"I({power.source})")
-
-
-def _terms(
+def _grouped(
     products: list[Product], groups: Mapping[str, Sequence[str]] | None
 ) -> dict[str, tuple[Product, ...]]:
     """Each product by its name, and each group in the place of its first member."""

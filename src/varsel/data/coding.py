@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from itertools import product as cartesian
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from varsel.data.formula.algebra import Product
+from varsel.data.formula.algebra import Product, variables_of
 from varsel.data.formula.functions import LEARNERS, State, learners_of
 from varsel.data.formula.syntax import Call, Variable, columns_of, name_of
 from varsel.errors import InputError
@@ -34,7 +35,7 @@ class Target:
 
     @property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys(name for each in self.variables for name in columns_of(each)))
+        return columns_of(*self.variables)
 
 
 class ProductColumns(NamedTuple):
@@ -68,22 +69,20 @@ class Coding:
 
     @cached_property
     def variables(self) -> list[Variable]:
-        inside = (each for term in self.terms.values() for product in term for each in product)
-        return list(dict.fromkeys([*inside, *self.offsets]))
+        return variables_of([*chain.from_iterable(self.terms.values()), self.offsets])
 
     @cached_property
     def columns(self) -> list[str]:
         """The data columns that are needed."""
-        return list(dict.fromkeys(name for each in self.variables for name in columns_of(each)))
+        return columns_of(*self.variables)
 
     def cut(self, names: Iterable[str], also: Iterable[Variable] = ()) -> Self:
         """Only these terms, and only what they and the variables in `also` need."""
         kept = replace(self, terms={name: self.terms[name] for name in names})
-        calls = [call for each in (*kept.variables, *also) for call in learners_of(each)]
         return replace(
             kept,
             levels={each: self.levels[each] for each in kept.variables if each in self.levels},
-            learned={call: self.learned[call] for call in calls},
+            learned={call: self.learned[call] for call in learners_of(*kept.variables, *also)},
         )
 
     def labels(self, variable: Variable) -> tuple[str, ...]:

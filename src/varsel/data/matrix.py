@@ -117,8 +117,7 @@ def _values(
 
 def _take(variable: Variable, frame: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
     """A transform need not be defined on the rows that are left out."""
-    names = list(dict.fromkeys(columns_of(variable)))
-    return frame if len(rows) == len(frame) else frame[names].iloc[rows]
+    return frame if len(rows) == len(frame) else frame[columns_of(variable)].iloc[rows]
 
 
 def _codes(variable: Variable, coding: Coding, frame: pd.DataFrame, rows: np.ndarray) -> np.ndarray:

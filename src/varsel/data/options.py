@@ -17,6 +17,8 @@ PER_ROW = ("weights", "offset", "exposure", "trials")
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Options(DataOptions):
     family: Family = GAUSSIAN
+    as_given: bool = False
+    """Whether every numeric column is a number and a candidate, as for arrays."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -14,12 +14,12 @@ import pandas as pd
 
 from varsel.checks import as_spelt
 from varsel.data import limits
-from varsel.data.candidates import candidates_of
+from varsel.data.candidates import Candidates
 from varsel.data.coding import Coding, Target
-from varsel.data.formula.algebra import Formula, Product, parents_of, uncontrasted
+from varsel.data.formula.algebra import Formula, parents_of, uncontrasted
 from varsel.data.formula.evaluation import learn, reference_level
 from varsel.data.formula.functions import learners_of, unwrapped
-from varsel.data.formula.syntax import Call, Variable, columns_of, name_of
+from varsel.data.formula.syntax import Call, Variable, columns_of, name_of, quoted
 from varsel.data.frames import as_frame, check_columns, factorize
 from varsel.data.matrix import check_levels, check_size, levels_of
 from varsel.data.options import Options
@@ -37,6 +37,7 @@ from varsel.data.response import (
 from varsel.data.rows import Profile, UsableRows, check_cells, sample_of, usable_rows
 from varsel.data.usage import RowCounts, Usage
 from varsel.errors import InputError, unknown
+from varsel.options.values import as_names
 from varsel.sample import Sample
 from varsel.terms import Terms
 
@@ -50,26 +51,23 @@ class Plan:
     options: Options
     factors: Mapping[Variable, tuple[str, ...]]
     """Each factor, with the order of levels that its column declares, if any."""
-    squares: Mapping[Product, Product]
-    set_aside: Mapping[str, str]
-    codes: Mapping[str, list[str]]
+    candidates: Candidates
 
     @cached_property
     def columns(self) -> list[str]:
         """The data columns that are needed."""
-        index = [] if self.target.index is None else [self.target.index]
-        return list(dict.fromkeys([*self.target.columns, *self.coding.columns, *index]))
+        return columns_of(
+            *self.target.columns, *self.coding.columns, *filter(None, [self.target.index])
+        )
 
     @cached_property
     def _learners(self) -> list[Call]:
-        variables = (*self.target.variables, *self.coding.variables)
-        return [call for each in variables if isinstance(each, Call) for call in learners_of(each)]
+        return learners_of(*self.target.variables, *self.coding.variables)
 
     @property
     def stateful(self) -> list[str]:
         """The columns that transforms learn from."""
-        inputs = (name for call in self._learners for name in columns_of(call.arguments[0]))
-        return list(dict.fromkeys(inputs))
+        return columns_of(*(call.arguments[0] for call in self._learners))
 
     def learn(self, frame: pd.DataFrame) -> Self:
         """The plan with its knots, means and so on, from all rows of the `stateful` columns."""
@@ -127,8 +125,8 @@ class Plan:
             missing=missing,
             weightless=counts.weightless,
             recovery=counts.recovery(),
-            set_aside=self.set_aside,
-            codes=self.codes,
+            set_aside=self.candidates.set_aside,
+            codes=self.candidates.codes,
             event=self.target.event,
             lead=self.target.lead,
             index=self.target.index,
@@ -143,7 +141,7 @@ class Plan:
         usage, terms = self._usage(profile.counts), self.coding.terms
         if constant := profile.constant_factors():
             reasons = dict.fromkeys(map(name_of, constant), "only one level")
-            usage = replace(usage, set_aside={**self.set_aside, **reasons})
+            usage = replace(usage, set_aside={**self.candidates.set_aside, **reasons})
             varies = set(constant).isdisjoint
             terms = {
                 name: kept for name, term in terms.items() if (kept := tuple(filter(varies, term)))
@@ -154,7 +152,7 @@ class Plan:
         full = uncontrasted(terms, levels, self.coding.intercept)
         coding = replace(self.coding, terms=terms, levels=levels, uncontrasted=full)
         check_size(coding, rows_held)
-        parents = parents_of(terms, self.squares) if self.options.hierarchy else {}
+        parents = parents_of(terms, self.candidates.squares) if self.options.hierarchy else {}
         starts, names, spare, *_ = coding.layout
         return Design(
             Terms(tuple(terms), starts, names, spare, parents), Recipe(self.target, coding), usage
@@ -177,13 +175,13 @@ class Plan:
 
 
 def design_of_table(
-    formula: str | None, data: Any, response: str | None, options: Options, as_given: bool = False
+    formula: str | None, data: Any, response: str | None, options: Options
 ) -> Design:
     table = read_frame(data, categorical=options.categorical)
     frame, options = attach_arrays(table.provisional(), options)
     if len(frame) < 1000 and frame.size < 10_000_000:
         frame = frame.copy()  # This joins short columns in one block, which pandas reads faster.
-    plan = plan_of(formula, frame, response, options, as_given=as_given)
+    plan = plan_of(formula, frame, response, options)
     table.check(plan.columns)
     design = plan.learn(frame).design(frame).read_with(table.missing)
     usage = replace(design.usage, notes=tuple(table.notes))
@@ -196,51 +194,33 @@ def design_of_columns(X: Any, y: Any, options: Options) -> Design:
     with_y, response = attach(frame, y, "y", "y")
     if response in frame:
         raise InputError(f"X holds the response {response!r} itself. Drop it from X.")
-    design = design_of_table(None, with_y, response, options, as_given=True)
+    design = design_of_table(None, with_y, response, replace(options, as_given=True))
     return replace(design, recipe=replace(design.recipe, inputs=tuple(frame.columns.tolist())))
 
 
 def plan_of(
-    formula: str | None,
-    frame: pd.DataFrame,
-    response: str | None,
-    options: Options,
-    *,
-    as_given: bool = False,
+    formula: str | None, frame: pd.DataFrame, response: str | None, options: Options
 ) -> Plan:
-    """Read the formula, or take all other columns, and judge each column that is used.
-
-    With `as_given`, as for arrays, every numeric column is a number and a candidate.
-    """
+    """Read the formula, or take all other columns, and judge each column that is used."""
     if (formula is None) == (response is None):
         raise InputError("Give either a `formula` or a `response`.")
     options = options.spelt_as(frame.columns)
-    parsed = None if formula is None else Formula(formula)
-    explained = parsed.response if parsed else as_spelt(str(response), frame.columns)
-    target, offsets = target_of(explained, frame, options), offsets_of(options, frame)
+    if formula is None:
+        formula = f"{quoted(as_spelt(str(response), frame.columns))} ~ ."
+    parsed = Formula(formula)
+    target, offsets = target_of(parsed.response, frame, options), offsets_of(options, frame)
     check_columns(frame, options.categorical)
-
-    def everything() -> list[str]:
-        others = [*offsets, *target.variables[bool(target.lead) :]]
-        taken = {target.index, *(name for each in others for name in columns_of(each))}
-        return [name for name in frame.columns.tolist() if name not in taken]
-
-    products: list[Product] = (
-        parsed.products(everything) if parsed else [(c,) for c in everything()]
-    )
-    named = parsed.mentioned if parsed else []
-    check_variables(frame, named)
-    if not target.lead and any(explained in product for product in products):
+    taken = {target.index, *columns_of(*offsets, *target.variables[bool(target.lead) :])}
+    products = parsed.products([name for name in frame.columns.tolist() if name not in taken])
+    check_variables(frame, parsed.mentioned)
+    if not target.lead and any(parsed.response in product for product in products):
         raise InputError(f"The response {target.name!r} cannot also explain itself.")
-    terms, factors, squares, set_aside, codes = candidates_of(
-        products, frame, options, named, target, as_given
-    )
-    coding = Coding(terms, options.intercept, tuple(offsets))
-    if parsed:
-        coding = Coding(terms, options.intercept and parsed.intercept, (*parsed.offsets, *offsets))
-    used = set(coding.variables) if factors else ()
-    declared = {factor: _declared_levels(factor, frame) for factor in factors if factor in used}
-    return Plan(target, coding, options, declared, squares, set_aside, codes)
+    members = (name for group in (options.groups or {}).values() for name in as_names(group))
+    candidates = Candidates({*parsed.mentioned, *options.include, *members})
+    terms = candidates.terms(products, frame, options, target)
+    coding = Coding(terms, options.intercept and parsed.intercept, (*parsed.offsets, *offsets))
+    factors = {f: _declared_levels(f, frame) for f in coding.variables if f in candidates.factors}
+    return Plan(target, coding, options, factors, candidates)
 
 
 def _declared_levels(factor: Variable, frame: pd.DataFrame) -> tuple[str, ...]:

@@ -45,10 +45,6 @@ class Recipe:
         return self.target.name
 
     @property
-    def event(self) -> str | None:
-        return self.target.event
-
-    @property
     def lead(self) -> int:
         return self.target.lead
 

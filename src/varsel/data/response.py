@@ -91,7 +91,7 @@ def variable_of(text: str | None, frame: pd.DataFrame) -> Variable | None:
 def check_variables(frame: pd.DataFrame, variables: list[Variable]) -> None:
     for variable in variables:
         check_functions(variable)
-    check_columns(frame, [name for variable in variables for name in columns_of(variable)])
+    check_columns(frame, columns_of(*variables))
 
 
 def offsets_of(options: Options, frame: pd.DataFrame) -> list[Variable]:

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -105,8 +106,7 @@ def gaps_of(
     frame: pd.DataFrame, variables: Sequence[Variable], coding: Coding
 ) -> dict[str, np.ndarray]:
     """By column, the missing cells that leave one of these variables without a value."""
-    names = dict.fromkeys(name for each in variables for name in columns_of(each))
-    missing = missing_cells(frame, list(names))
+    missing = missing_cells(frame, columns_of(*variables))
     gaps: dict[str, np.ndarray] = {}
     for variable in variables if missing else ():
         own = {name: missing[name] for name in columns_of(variable) if name in missing}
@@ -148,15 +148,10 @@ def _patterns(masks: dict[str, np.ndarray]) -> Counter[frozenset[str]]:
     """How many rows lack exactly each small set of columns, for the commonest sets."""
     if not masks:
         return Counter()
-    names, table = np.array(list(masks), object), np.array(list(masks.values()))
-    lacking = table.sum(axis=0)
-    bits = np.packbits(table[:, (lacking > 0) & (lacking <= FEW_COLUMNS)], axis=0).T.copy()
-    packed, sizes = np.unique(bits.view(f"V{bits.shape[1]}"), return_counts=True)
-    patterns: Counter[frozenset[str]] = Counter()
-    for i in np.argsort(-sizes, kind="stable")[:KEPT_PATTERNS]:
-        lacks = np.unpackbits(np.frombuffer(packed[i], np.uint8), count=len(names))
-        patterns[frozenset(names[lacks > 0])] = int(sizes[i])
-    return patterns
+    table = np.column_stack(list(masks.values()))
+    rows = table[np.isin(table.sum(axis=1), range(1, FEW_COLUMNS + 1))]
+    commonest = Counter(rows.view(f"V{len(masks)}").ravel().tolist()).most_common(KEPT_PATTERNS)
+    return Counter({frozenset(compress(masks, lacks)): count for lacks, count in commonest})
 
 
 def check_cells(

@@ -1,7 +1,7 @@
 """The algebra of R's model formulas: from text to products of variables, and their margins."""
 
 import math
-from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
 from itertools import chain, combinations
 
 from varsel.data import limits
@@ -25,6 +25,10 @@ def product_name(product: Product) -> str:
     return name_of(product[0]) if len(product) == 1 else ":".join(map(name_of, product))
 
 
+def variables_of(products: Iterable[Product]) -> list[Variable]:
+    return list(dict.fromkeys(chain.from_iterable(products)))
+
+
 def sum_of(products: Iterable[Product]) -> Sum:
     total: Sum = {}
     for product in products:
@@ -45,7 +49,7 @@ def _cross(left: Sum, right: Sum) -> Sum:
 
 
 def _multiply(products: Iterable[Product]) -> Product:
-    product = tuple(dict.fromkeys(chain.from_iterable(products)))
+    product = tuple(variables_of(products))
     limits.check(len(product), limits.MAX_ORDER, "variables in one interaction", "Use fewer.")
     return product
 
@@ -71,8 +75,8 @@ class Formula:
         self.mentioned: list[Variable] = []
         """Every variable on the right, those after a minus too."""
 
-    def products(self, everything: Callable[[], list[str]]) -> list[Product]:
-        """Read the right side, with `everything()` giving the columns that "." stands for."""
+    def products(self, everything: list[str]) -> list[Product]:
+        """Read the right side, with `everything` as the columns that "." stands for."""
         self._everything, self._adding = everything, True
         total = self._sum()
         self._reader.finish()
@@ -144,7 +148,7 @@ class Formula:
             return inner
         if (self._reader.next.kind, self._reader.next.value) == ("name", "."):
             self._reader.advance()
-            return {(column,): (column,) for column in self._everything()}
+            return {(column,): (column,) for column in self._everything}
         if self._reader.is_at_call("offset"):
             raise InputError("An offset can only be added to a formula, with +.")
         product = (self._variable(),)

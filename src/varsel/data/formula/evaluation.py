@@ -21,7 +21,7 @@ def values(variable: Variable, frame: pd.DataFrame, learned: Learned) -> np.ndar
         result = np.asarray(_evaluate(variable, frame, learned), np.float64)
     if result.shape[:1] != (len(frame),):
         raise InputError(f"{name_of(variable)} does not give one value for each row.")
-    inputs = dict.fromkeys(columns_of(variable))
+    inputs = columns_of(variable)
     missing = np.logical_or.reduce([is_missing(frame[column]) for column in inputs])
     unknown = ~np.isfinite(result if result.ndim == 1 else result.sum(axis=1))
     if (undefined := unknown & ~missing).any():

@@ -146,10 +146,6 @@ def _and(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.where((a == 0) | (b == 0), 0, _test(np.logical_and)(a, b))
 
 
-def _is_in(x: np.ndarray, some: np.ndarray) -> np.ndarray:
-    return np.where(np.isnan(x), np.nan, np.isin(x, some))
-
-
 def _statistic(compute: Callable[[np.ndarray], Any]) -> Learner:
     return Learner(lambda x: [compute(x)], lambda x, state: np.full(len(x), state[0]))
 
@@ -187,7 +183,7 @@ FUNCTIONS: dict[tuple[str, int], Function] = {
     ("!", 1): Function(lambda x: _ifelse(x, 0, 1), "(1 * np.logical_not({0}))"),
     ("&", 2): Function(_and, "(1 * np.logical_and({0}, {1}))"),
     ("|", 2): Function(_or, "(1 * np.logical_or({0}, {1}))"),
-    ("%in%", 2): Function(_is_in, "(1 * np.isin({0}, {1}))"),
+    ("%in%", 2): Function(lambda x, c: _ifelse(x - x, 0, np.isin(x, c)), "(1 * np.isin({0}, {1}))"),
 }
 """By name and number of arguments. NaN is unknown, and logic has three values, as in R."""
 
@@ -234,7 +230,7 @@ def unwrapped(variable: Variable) -> Variable:
     return variable
 
 
-def learners_of(expression: Expression) -> list[Call]:
+def learners_of(*expressions: Expression) -> list[Call]:
     """The calls that learn from the data, inner ones first."""
-    parts = reversed(parts_of(expression))
+    parts = (part for each in expressions for part in reversed(parts_of(each)))
     return [part for part in parts if isinstance(part, Call) and part.function in LEARNERS]

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from varsel.data import limits
 from varsel.errors import InputError
@@ -53,8 +54,7 @@ _BINDING = {
 }
 
 
-@dataclass(frozen=True)
-class Token:
+class Token(NamedTuple):
     kind: str
     value: str
     start: int
@@ -242,7 +242,7 @@ def parts_of(expression: Expression) -> list[Expression]:
     return [expression, *(part for each in inner for part in parts_of(each))]
 
 
-def columns_of(expression: Expression) -> list[str]:
-    if isinstance(expression, str):
-        return [expression]
-    return [part for part in parts_of(expression) if isinstance(part, str)]
+def columns_of(*expressions: Expression) -> list[str]:
+    """The distinct columns that they use, in order."""
+    parts = (part for each in expressions for part in parts_of(each))
+    return list(dict.fromkeys(part for part in parts if isinstance(part, str)))
