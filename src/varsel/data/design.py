@@ -12,8 +12,6 @@ from varsel.data.usage import Usage
 from varsel.sample import Sample
 from varsel.terms import Terms
 
-__all__ = ["Design", "Options", "design_of", "design_of_arrays"]
-
 
 def design_of(
     formula: str | None, data: Any, *, response: str | None = None, **options: Any

@@ -52,7 +52,7 @@ def design_matrix(coding: Coding, frame: pd.DataFrame, rows: np.ndarray) -> np.n
         """A factor's level numbers, or a row for each of a number's columns."""
         if variable in coding.levels:
             return _codes(variable, coding, frame, rows)
-        result = np.atleast_2d(_values(variable, coding, frame, rows).T)
+        result = np.atleast_2d(values(variable, _take(variable, frame, rows), coding.learned).T)
         if len(result) != len(coding.labels(variable)):
             raise InputError(f"In {name_of(variable)}, poly, bs or ns must be the outermost call.")
         return result
@@ -89,7 +89,9 @@ def column_of(
     variable: Variable, coding: Coding, frame: pd.DataFrame, rows: np.ndarray
 ) -> np.ndarray:
     """One number for each of these rows."""
-    result = _values(variable, coding, frame, rows)
+    if isinstance(variable, str):
+        return numbers(frame[variable])[rows]
+    result = values(variable, _take(variable, frame, rows), coding.learned).copy()
     if result.ndim > 1:
         raise InputError(f"{name_of(variable)} has several columns, where one is needed.")
     return result
@@ -105,14 +107,6 @@ def levels_of(
     column = categories(variable, _take(variable, frame, rows), coding.learned)
     check_levels(variable, column.nunique())
     return factorize(column)
-
-
-def _values(
-    variable: Variable, coding: Coding, frame: pd.DataFrame, rows: np.ndarray
-) -> np.ndarray:
-    if isinstance(variable, str):
-        return numbers(frame[variable])[rows]
-    return values(variable, _take(variable, frame, rows), coding.learned).copy()
 
 
 def _take(variable: Variable, frame: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:

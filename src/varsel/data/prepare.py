@@ -130,7 +130,7 @@ def _streamed(source: Source, head: Chunk, plan_for: Callable[[Chunk], Plan]) ->
     """`head` holds the first rows, which the source gives again."""
     plan, once = plan_for(head), source.once
     empty = head.frame.columns[head.frame.count() == 0]
-    unseen = [name for name in empty if name in (*plan.columns, *plan.set_aside)]
+    unseen = [name for name in empty if name in (*plan.columns, *plan.candidates.set_aside)]
     if unseen or plan.stateful:
         source = source.repeatable()
     if unseen:
@@ -146,7 +146,7 @@ def _streamed(source: Source, head: Chunk, plan_for: Callable[[Chunk], Plan]) ->
     summary = source.summarise(reducer, folding)
     design = plan.finish(summary.profile).read_with(head.missing)
     design = replace(design, usage=replace(design.usage, notes=tuple(source.notes)))
-    keys = design.recipe.keys()
+    keys = design.recipe.coding.keys()
     try:
         triangle = Triangle.merge(summary.with_columns(keys).values())
     except ScaleError as error:

@@ -6,7 +6,7 @@ pandas is imported only when rows are given, so a design from arrays never loads
 import ast
 import keyword
 import re
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -69,9 +69,6 @@ class Recipe:
     def layout(self) -> tuple[np.ndarray, tuple[str, ...], np.ndarray]:
         """Where each term's columns start, their names, and which are spare."""
         return self.coding.layout[:3]
-
-    def keys(self) -> list[Hashable]:
-        return self.coding.keys()
 
     def cut(self, names: Iterable[str]) -> Self:
         """The recipe of these terms alone."""

@@ -117,18 +117,15 @@ def _evaluate(expression: Expression, frame: pd.DataFrame, learned: Learned) -> 
             return LEARNERS[expression.function].apply(x, learned[expression])
         function = FUNCTIONS[expression.function, len(expression.arguments)]
         if expression.options:
-            raise _wrong_arguments(expression)
+            raise ValueError("it has no options")
         return np.asarray(function.compute(*map(inner, expression.arguments)), np.float64)
     except InputError:
         raise
     except (LookupError, ValueError) as error:
-        raise _wrong_arguments(expression) from error
+        complaint = "it does not take these arguments here"
+        raise InputError(f"Cannot compute {expression.source}: {complaint}.") from error
 
 
 def _is_among(column: pd.Series, wanted: list[str]) -> np.ndarray:
     codes, levels = factorize(column)
     return np.array([float(level in wanted) for level in levels] + [np.nan])[codes]
-
-
-def _wrong_arguments(call: Call) -> InputError:
-    return InputError(f"Cannot compute {call.source}: it does not take these arguments here.")

@@ -34,8 +34,7 @@ def learn_scale(x: np.ndarray, center: float = 1, scale: float = 1) -> State:
 
 
 def scale(x: np.ndarray, state: State) -> np.ndarray:
-    mean, spread = state
-    return (x - mean) / spread
+    return (x - state[0]) / state[1]
 
 
 def learn_poly(x: np.ndarray, degree: float = 1, raw: float = 0) -> State:
