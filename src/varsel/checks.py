@@ -1,8 +1,7 @@
 """Checks of the values of options."""
 
-import math
 from collections.abc import Collection
-from numbers import Integral, Real
+from numbers import Integral
 
 from varsel.errors import InputError
 
@@ -12,16 +11,6 @@ def whole(name: str, value: object, least: int) -> int:
     if not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"`{name}` must be a whole number of {least} or more, not {value!r}.")
     return int(value)
-
-
-def check_positive(name: str, value: object) -> None:
-    if value is not None and not (isinstance(value, Real) and 0 < float(value) < math.inf):
-        raise InputError(f"`{name}` must be a positive number, not {value!r}.")
-
-
-def check_share(name: str, value: object, example: float) -> None:
-    if not (isinstance(value, Real) and 0 < float(value) < 1):
-        raise InputError(f"`{name}` must lie between 0 and 1, such as {example}, not {value!r}.")
 
 
 def is_word(option: object, word: str) -> bool:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
-from varsel.checks import check_share
+from varsel.options.values import SHARE
 
 
 class FTest(NamedTuple):
@@ -36,6 +36,5 @@ def two_sided_p(statistic: np.ndarray, df: Any) -> np.ndarray:
 
 def critical_value(level: float, df: Any) -> Any:
     """How many standard errors an interval reaches on each side."""
-    check_share("level", level, 0.95)
-    tail = (1 - level) / 2
+    tail = (1 - SHARE.check("level", level)) / 2
     return -np.where(df == math.inf, scipy.special.ndtri(tail), scipy.special.stdtrit(df, tail))[()]

@@ -8,7 +8,6 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import numpy as np
 import scipy
 
-from varsel.checks import check_positive
 from varsel.distributions import critical_value
 from varsel.errors import InputError, unknown
 from varsel.estimate import Estimate
@@ -181,7 +180,6 @@ def resolve_family(
         raise InputError(f"The {spelling} family has no {link!r} link. Use {links}.")
     given = {"dispersion": dispersion, "theta": theta}
     for option, value in given.items():
-        check_positive(option, value)
         if value is not None and option not in kind.fixable:
             raise InputError(f"`{option}` has no meaning for the {spelling} family. Leave it out.")
     fixed = {option: value and float(value) for option, value in given.items()}

@@ -194,7 +194,6 @@ def test_refusals(criterion, base, message):
             {"convention": "sas", "family": "poisson", "likelihood": "scaled"},
             "no meaning for the poisson",
         ),
-        ({"variance": 0}, "positive number"),
     ],
 )
 def test_bad_settings(change, message):

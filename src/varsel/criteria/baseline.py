@@ -8,7 +8,6 @@ from typing import Any, Literal
 import numpy as np
 import scipy
 
-from varsel.checks import check_positive
 from varsel.errors import InputError, unknown
 
 CONVENTIONS = ("statsmodels", "r", "step", "sas", "islr")
@@ -73,7 +72,6 @@ class Baseline:
                 f"The {self.convention!r} convention has no meaning for the {self.family} family. "
                 'Use `convention="statsmodels"` or `convention="r"`.'
             )
-        check_positive("variance", self.variance)
 
     @property
     def gaussian(self) -> bool:

@@ -18,6 +18,7 @@ VERSION = 2
 Whole = Annotated[int, Meta(ge=0, lt=2**62)]
 Number = Annotated[float, Meta(gt=-1.7e308, lt=1.7e308)]
 Size = Annotated[float, Meta(ge=0, lt=1.7e308)]
+Positive = Annotated[float, Meta(gt=0, lt=1.7e308)]
 Expression = str
 """Formula text, which varsel's own parser reads."""
 Array = np.ndarray
@@ -28,8 +29,8 @@ Table = dict[str, list[Any]]
 
 class SavedFamily(Struct):
     link: str
-    dispersion: Number | None
-    theta: Number | None
+    dispersion: Positive | None
+    theta: Positive | None
     quasi: bool = False
 
 
@@ -68,16 +69,16 @@ class SavedBaseline(Struct):
     n: Annotated[int, Meta(ge=1, lt=2**62)]
     columns: Whole
     null_deviance: Size
-    variance: Number | None
+    variance: Positive | None
     loglik_constant: Number
-    dispersion: Annotated[float, Meta(gt=0, lt=1.7e308)]
+    dispersion: Positive
     convention: str
     likelihood: Literal["gaussian", "gamma", "scaled"]
     discrete: bool
     counts: bool
     nuisance: Whole
     quasi: bool = False
-    events: Annotated[float, Meta(gt=0, lt=1.7e308)] | None = None
+    events: Positive | None = None
     candidates: Whole | None = None
     per_column: Annotated[int, Meta(ge=1, lt=2**31)] = 1
     extra: Annotated[int, Meta(ge=-1, lt=2**62)] = 0
