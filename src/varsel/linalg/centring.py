@@ -5,42 +5,20 @@ column like 1e9 plus noise, leaves a constant column zero, and leaves a mean tha
 the spread.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-from varsel.compiled import kernel
-from varsel.compiled.lanes import view
-from varsel.linalg.dense import (
-    BLOCK_ROWS,
-    PANEL,
-    Shifted,
-    inverse,
-    load_block,
-    norms,
-    products,
-    qr_upper,
-    reflect_rows,
-)
+from varsel.linalg.dense import Shifted, add_products, inverse, norms, qr_upper, reflect_rows
 from varsel.parallel import ordered_map
 from varsel.sample import Sample
 
 _PIECE_WORK = 10**8  # rows × columns² that are worth a thread: a few milliseconds
 _MOST_PIECES = 16
-
 _MOST_INFLATION = 1000
 _LEAST_WORK = 2 * 10**7  # rows × columns²
 
 
-class Centred(NamedTuple):
-    matrix: np.ndarray
-    origin: np.ndarray
-    excess: np.ndarray
-    """The means less `origin`."""
-
-
-def centred(sample: Sample) -> Centred:
-    """The triangle, or the rows themselves if they are fewer than the columns."""
+def centred(sample: Sample) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A triangle's `matrix`, `origin` and `excess`."""
     y = sample.y if sample.offset is None else sample.y - sample.offset
     x, y = np.require(sample.x, float, "A"), np.require(y, float, "A")
     weights = np.ones(len(y)) if sample.weights is None else np.asarray(sample.weights, float)
@@ -51,7 +29,7 @@ def centred(sample: Sample) -> Centred:
     scales = weights if sample.weights is None else np.sqrt(weights)
     rows = Shifted(x, y, origin, scales, bool(sample.intercept))
     matrix, excess = _triangle(rows) if len(y) >= len(origin) else _rows(rows, weights)
-    return Centred(matrix, origin, excess)
+    return matrix, origin, excess
 
 
 def _triangle(rows: Shifted) -> tuple[np.ndarray, np.ndarray]:
@@ -94,39 +72,10 @@ def _rows(rows: Shifted, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _if_safe(rows: Shifted) -> np.ndarray | None:
     """The response counts as a column, so a very close fit is not safe."""
-    upper = rows.reduce(_add_products)
-    _cholesky(upper)
+    try:
+        upper = np.ascontiguousarray(np.linalg.cholesky(rows.reduce(add_products).T).T)
+    except np.linalg.LinAlgError:
+        return None
     with np.errstate(all="ignore"):
         inflation = (norms(inverse(upper).T) * norms(upper)) ** 2
     return upper if (inflation[rows.ones :] <= _MOST_INFLATION).all() else None
-
-
-@kernel
-def _add_products(
-    x: np.ndarray, y: np.ndarray, shift: np.ndarray, scales: np.ndarray, ones: bool,
-    triangle: np.ndarray, block_memory: np.ndarray,
-) -> None:  # fmt: skip
-    upper, block, width = view(triangle), view(block_memory), len(triangle)
-    for start in range(0, len(y), BLOCK_ROWS):
-        height = load_block(x, y, shift, scales, ones, start, block)
-        for j in range(0, width, PANEL):
-            for c in range(j, width, 2):
-                first, second = products(block, height, j, c)
-                for k in range(PANEL):
-                    upper[j + k][c] += first[k]
-                    upper[j + k][c + 1] += second[k]
-
-
-@kernel
-def _cholesky(triangle: np.ndarray) -> None:
-    upper, width = view(triangle), len(triangle)
-    for j in range(width):
-        row = upper[j]
-        for k in range(j):
-            earlier, amount = upper[k], upper[k][j]
-            row[k] = 0.0
-            for c in range(j, width):
-                row[c] -= amount * earlier[c]
-        length = np.sqrt(row[j])
-        for c in range(j, width):
-            row[c] /= length

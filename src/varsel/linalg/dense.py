@@ -4,7 +4,6 @@ The reductions are our own kernels because they copy nothing, give the same bits
 threads, and never wait for BLAS's threads, which on a busy machine cost far more than the sums.
 """
 
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,6 +34,11 @@ class Shifted(NamedTuple):
     """Contiguous."""
     ones: bool
 
+    @staticmethod
+    def plain(matrix: np.ndarray) -> "Shifted":
+        rows, width = matrix.shape
+        return Shifted(matrix[:, :-1], matrix[:, -1], np.zeros(width), np.ones(rows), False)
+
     def part(self, rows: slice) -> "Shifted":
         return Shifted(self.x[rows], self.y[rows], self.shift, self.scales[rows], self.ones)
 
@@ -47,16 +51,8 @@ class Shifted(NamedTuple):
         turn = BLOCK_ROWS * (_TURN // (BLOCK_ROWS * width**2) + 1)
         for start in range(0, len(self.y), turn):
             rows = self if len(self.y) <= turn else self.part(slice(start, start + turn))
-            _for_any_layout(kernel)(*rows, upper, block)
+            kernel(*rows, upper, block)
         return np.ascontiguousarray(upper[:width, :width])
-
-
-@cache
-def _for_any_layout(kernel: Any) -> Any:
-    """Compiled once, and not again for each order, stride and flag of the input."""
-    given = [types.Array(types.float64, ndim, "A", readonly=True) for ndim in (2, 1, 1, 1)]
-    kernel.types = (*given, types.boolean, *2 * [types.float64[:, ::1]])
-    return kernel
 
 
 @step
@@ -100,11 +96,7 @@ def products(block: Pointer, height: int, j: int, c: int) -> tuple[Four, Four]:
 
 def qr_upper(matrix: np.ndarray) -> np.ndarray:
     """The square upper triangle R with R'R = matrix'matrix, for a float64 matrix."""
-    rows, width = matrix.shape
-    if not width:
-        return np.zeros((0, 0))
-    plain = Shifted(matrix[:, :-1], matrix[:, -1], np.zeros(width), np.ones(rows), False)
-    return plain.reduce(reflect_rows)
+    return Shifted.plain(matrix).reduce(reflect_rows) if matrix.shape[1] else np.zeros((0, 0))
 
 
 def inverse(upper: np.ndarray) -> np.ndarray:
@@ -149,6 +141,29 @@ def reflect_rows(
             h2, s2 = _reflect_in_panel(upper, block, height, j + 2, j + PANEL)
             h3, s3 = _reflect_in_panel(upper, block, height, j + 3, j + PANEL)
             _reflect_rest(upper, block, height, j, width, (h0, h1, h2, h3), (s0, s1, s2, s3))
+
+
+@kernel
+def add_products(
+    x: np.ndarray, y: np.ndarray, shift: np.ndarray, scales: np.ndarray, ones: bool,
+    triangle: np.ndarray, block_memory: np.ndarray,
+) -> None:  # fmt: skip
+    """Add the rows' cross-products to the upper triangle. What falls below it means nothing."""
+    upper, block, width = view(triangle), view(block_memory), len(triangle)
+    for start in range(0, len(y), BLOCK_ROWS):
+        height = load_block(x, y, shift, scales, ones, start, block)
+        for j in range(0, width, PANEL):
+            for c in range(j, width, 2):
+                first, second = products(block, height, j, c)
+                for k in range(PANEL):
+                    upper[j + k][c] += first[k]
+                    upper[j + k][c + 1] += second[k]
+
+
+# These two are compiled once, and not again for each order, stride and flag of the input.
+_ANY_LAYOUT = [types.Array(types.float64, ndim, "A", readonly=True) for ndim in (2, 1, 1, 1)]
+for _reduction in reflect_rows, add_products:
+    vars(_reduction)["types"] = (*_ANY_LAYOUT, types.boolean, *2 * [types.float64[:, ::1]])
 
 
 @step

@@ -5,9 +5,8 @@ dependent when one of them is within its noise of the span of the others.
 """
 
 import numpy as np
+import scipy
 
-from varsel.compiled import kernel
-from varsel.compiled.lanes import view
 from varsel.linalg.dense import inverse, norms, qr_upper
 
 RANK_TOLERANCE = 1e-11
@@ -51,8 +50,8 @@ def settle(upper: np.ndarray, noise: np.ndarray) -> np.ndarray:
 
     # Pivoting leaves for last the columns that have the least to lose.
     scaled = upper[:, live] / noise[live]
-    order = np.arange(len(live))
-    rank = _pivot(scaled.T.copy(), order)
+    pivoted, order = scipy.linalg.qr(scaled, mode="r", pivoting=True)
+    rank = np.count_nonzero(np.abs(pivoted.diagonal()) > 1)
     basis, dependent = order[:rank].tolist(), order[rank:]
     noisy = norms(scaled[:, dependent]) * RANK_TOLERANCE < 0.99
     clean = dependent[~noisy]
@@ -69,30 +68,6 @@ def settle(upper: np.ndarray, noise: np.ndarray) -> np.ndarray:
     settled = upper.copy()
     settled[:, live] = scaled * noise[live]
     return qr_upper(settled)
-
-
-@kernel
-def _pivot(vectors: np.ndarray, order: np.ndarray) -> int:
-    """Gram-Schmidt on the longest vector left, while that is longer than 1. Returns the rank."""
-    rows, (count, size) = view(vectors), vectors.shape
-    for rank in range(count + 1):
-        last = rows[order[max(rank - 1, 0)]]
-        longest, place = 1.0, -1
-        for k in range(rank, count):
-            row, along, squares = rows[order[k]], 0.0, 0.0
-            for i in range(size if rank else 0):
-                along += row[i] * last[i]
-            for i in range(size):
-                row[i] -= along * last[i]
-                squares += row[i] * row[i]
-            if squares > longest:
-                longest, place = squares, k
-        if place < 0:
-            break
-        order[rank], order[place] = order[place], order[rank]
-        for i in range(size):
-            rows[order[rank]][i] /= longest**0.5
-    return rank
 
 
 def _nearest(pool: np.ndarray, target: np.ndarray) -> list[int]:

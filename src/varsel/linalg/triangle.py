@@ -17,8 +17,6 @@ from varsel.sample import Sample
 _ROUNDING = 16 * np.finfo(float).eps
 """What storing and combining values may have cost them, as a share of their uncentred size."""
 
-_PER_COLUMN = ("matrix", "origin", "excess")
-
 
 class ScaleError(InputError):
     """Squares would overflow or underflow. The arguments are a column, then any names."""
@@ -29,7 +27,7 @@ class ScaleError(InputError):
         return f"{name} is too large or too small to be squared. Change its units."
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False)
 class Triangle:
     """All that least squares needs to know about the rows."""
 
@@ -53,7 +51,7 @@ class Triangle:
         """Compress a sample. Pieces that will be merged need not be settled."""
         weights = sample.weights
         triangle = cls(
-            **centred(sample)._asdict(),
+            *centred(sample),
             n=len(sample),
             weight_sum=float(len(sample) if weights is None else weights.sum()),
             log_weight_sum=0.0 if weights is None else float(np.log(weights).sum()),
@@ -106,8 +104,9 @@ class Triangle:
         """With these design columns, where −1 is a column of zeros. It is not triangular."""
         positions = np.append(columns, -1).astype(np.intp)
         present = np.append(positions[:-1] >= 0, True)
-        parts = {name: getattr(self, name)[..., positions] * present for name in _PER_COLUMN}
-        return replace(self, **parts, independent=False)
+        held = self.matrix, self.origin, self.excess
+        matrix, origin, excess = (part[..., positions] * present for part in held)
+        return replace(self, matrix=matrix, origin=origin, excess=excess, independent=False)
 
     def solve(self, columns: np.ndarray) -> Solution:
         """Least squares on these design columns. The RSS is not floored."""
@@ -120,13 +119,14 @@ class Triangle:
         if self.independent:
             rss = float(qr_upper(self._with_response(columns))[-1, -1]) ** 2
             return max(rss, self.residual_floor), len(columns)
-        return self._floored(self.solve(columns))
+        solution = self.solve(columns)
+        return max(solution.rss, self.residual_floor), len(solution.kept)
 
     def full_model(self) -> tuple[float, int]:
         """The score of all the design columns."""
         if self.independent:
             return max(float(self.matrix[-1, -1]) ** 2, self.residual_floor), len(self.matrix) - 1
-        return self._floored(least_squares(self.matrix, self.n - self.intercept))
+        return self.score(np.arange(self.matrix.shape[1] - 1))
 
     def span(self, columns: np.ndarray) -> bytes:
         """A key that two sets of design columns share just when they span the same space.
@@ -135,14 +135,15 @@ class Triangle:
         """
         if self.independent:
             return np.sort(columns).tobytes()
-        design = self.matrix[:, :-1]
-        basis = np.linalg.qr(design[:, columns[self.solve(columns).kept]])[0]
-        inside = norms(design - basis @ (basis.T @ design)) <= self._noise[:-1]
+        design, kept = self.matrix[:, :-1], columns[self.solve(columns).kept]
+        basis, upper = np.linalg.qr(design[:, kept])
+        along = basis.T @ design
+        # As in `least_squares`, a large slope on a kept column magnifies that column's noise.
+        magnified = np.abs(inverse(upper) @ along).T * self._noise[kept]
+        noise = np.maximum(self._noise[:-1], magnified.max(axis=1, initial=0))
+        inside = norms(design - basis @ along) <= noise
         inside[columns] = True
         return np.flatnonzero(inside).tobytes()
-
-    def _floored(self, solution: Solution) -> tuple[float, int]:
-        return max(solution.rss, self.residual_floor), len(solution.kept)
 
     def _with_response(self, columns: np.ndarray) -> np.ndarray:
         positions = np.empty(len(columns) + 1, np.intp)

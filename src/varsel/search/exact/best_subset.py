@@ -116,7 +116,8 @@ class BestSubset(ExactOptions, Search):
                 run.work_on_threads(threads, until, watch)
             else:
                 run.work_on_executor(self.executor, self.threads, until, watch)
-            run.work_on_weakest(start + limit)
+            if run.active:
+                run.work_on_weakest(start + limit)
 
     def _nearby(self, problem: Problem, choice: Scored, proved: bool) -> Outcome:
         """The best model found of each size near the chosen one, under the same constraints."""

@@ -8,7 +8,9 @@ import bisect
 import math
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+
+import numpy as np
 
 from varsel.compiled import clock
 from varsel.search.exact.incumbents import Incumbents
@@ -48,8 +50,7 @@ class Run:
         with self._changed:
             branches = [*self._waiting, *self._shelved]
             branches += [branch for held in self._working.values() for branch in held]
-        tasks = (task for branch in branches for task in branch.tasks())
-        return [task for task in tasks if self.incumbents.alive(task.bounds)]
+        return [task for task in _tasks(branches) if self.incumbents.alive(task.bounds)]
 
     def work(self, until: float) -> None:
         """Advance on this thread, at least once."""
@@ -66,31 +67,18 @@ class Run:
         if threads == 1 and threading.current_thread() is not threading.main_thread():
             self.work(until)  # Ctrl-C only reaches the main thread
             return
-        stop, over = threading.Event(), threading.Event()
-        errors: list[BaseException] = []
-
-        def worker() -> None:
+        stop = threading.Event()
+        with ThreadPoolExecutor(threads, "varsel") as pool:
             try:
-                self._take_turns(stop)
-            except BaseException as error:
-                errors.append(error)
-            over.set()
-
-        workers = [threading.Thread(target=worker, name="varsel") for _ in range(threads)]
-        try:
-            for thread in workers:
-                thread.start()
-            while clock() < until and not over.wait(_pause(until)):
-                watch()
-        finally:
-            with self._changed:
-                stop.set()
-                self._changed.notify_all()
-            for thread in workers:
-                if thread.ident is not None:
-                    thread.join()
-        if errors:
-            raise errors[0]
+                workers = [pool.submit(self._take_turns, stop) for _ in range(threads)]
+                while clock() < until and not wait(workers, _pause(until), FIRST_COMPLETED).done:
+                    watch()
+            finally:
+                with self._changed:
+                    stop.set()
+                    self._changed.notify_all()
+        for worker in workers:
+            worker.result()
 
     def _take_turns(self, stop: threading.Event) -> None:
         me = object()
@@ -119,7 +107,7 @@ class Run:
     ) -> None:
         """Each job starts from the latest incumbents, and brings back its finds and leftovers."""
         futures: list[Future[tuple[list[Task], list[Scored], int]]] = []
-        self._waiting = [task for branch in self._waiting for task in branch.tasks()]
+        self._waiting[:] = _tasks(self._waiting)
         try:
             while self.active and clock() < until:
                 for free in range(min((jobs or _JOBS) - len(futures), len(self._waiting)), 0, -1):
@@ -142,25 +130,19 @@ class Run:
 
     def work_on_weakest(self, until: float) -> None:
         """Narrow the gap, which depth first leaves wide, by a step on each weakest task in turn."""
-        if not self.active:
-            return
-        limits = self.incumbents.limits.copy()
+        limits = np.maximum(self.incumbents.limits, 1e-100)
 
-        def weakness(task: Branch) -> float:
-            return -(task.tasks()[0].bounds[limits > 0] / limits[limits > 0]).min(initial=math.inf)
+        def weakness(branch: Branch) -> float:
+            return -(branch.tasks()[0].bounds / limits).min()
 
-        tasks = [task for branch in self._waiting for task in branch.tasks()]
-        self._waiting = sorted(tasks, key=weakness)
+        self._waiting[:] = sorted(_tasks(self._waiting), key=weakness)
         while self.active and clock() < until:
-            weakest = self._waiting[-1]
-            step = Run(self.tree, self.incumbents, [weakest], node_limit=2)
+            step = Run(self.tree, self.incumbents, self._waiting[-1:], node_limit=2)
             step.work(until)
             self.nodes += step.nodes
-            for task in step.open_tasks():
-                if task.hopeless:
-                    self._shelved.append(task)
-                else:
-                    bisect.insort(self._waiting, task, hi=len(self._waiting) - 1, key=weakness)
+            self._shelved += step._shelved
+            for task in _tasks(step._waiting):
+                bisect.insort(self._waiting, task, hi=len(self._waiting) - 1, key=weakness)
             self._waiting.pop()
 
     def _put_back(self, branches: Sequence[Branch], nodes: int) -> None:
@@ -175,6 +157,10 @@ def _job(
     run = Run(tree, incumbents, tasks[::-1])
     run.work(clock() + _JOB)
     return run.open_tasks(), incumbents.models(), run.nodes
+
+
+def _tasks(branches: Sequence[Branch]) -> list[Task]:
+    return [task for branch in branches for task in branch.tasks()]
 
 
 def _pause(until: float) -> float:

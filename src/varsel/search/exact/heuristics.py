@@ -22,35 +22,34 @@ class Heuristics:
     expired: Callable[[], bool]
 
     def stepwise(self) -> None:
-        self._follow(self._walk(self._smallest, self.incumbents.criterion, True, True))
+        self._follow(self._walk((), self.incumbents.criterion, True, True))
 
     def further(self) -> None:
         """Forward selection and backward elimination, with swaps before and after."""
         problem, criterion = self.incumbents.problem, self.incumbents.criterion
         self._follow(self._swaps())
         ahead = resolve(0, problem.baseline) if self.incumbents.by_size else criterion
-        self._follow(self._walk(self._smallest, ahead, True, False))
+        self._follow(self._walk((), ahead, True, False))
         if problem.everything:
             self._follow(self._swaps(self._follow(self._walk(problem.everything, criterion))))
 
-    @property
-    def _smallest(self) -> Subset:
-        return self.incumbents.problem.terms.with_parents(self.incumbents.problem.forced)
-
     def _follow(self, models: Iterator[Scored]) -> Scored | None:
         """Take models while time lasts, refit those that matter, and return the last."""
-        met: list[Scored] = []
+        incumbents, met = self.incumbents, list[Scored]()
         try:
             while not self.expired() and (model := next(models, None)):
                 met.append(model)
         finally:
-            self.incumbents.confirm(met[::-1])
+            for model in reversed(met):
+                if model.deviance * (1 - 1e-6) <= incumbents.limits[incumbents.size(model)]:
+                    incumbents.consider(model.subset)
         return met[-1] if met else None
 
     def _walk(
         self, start: Subset, criterion: Criterion, adds: bool = False, drops: bool = True
     ) -> Iterator[Scored]:
         problem, most = self.incumbents.problem, self.incumbents.rules.most
+        start = problem.terms.with_parents(start + problem.forced)
         scorer = backend(problem, "scorer")(problem, start)
         yield from walk(problem, scorer, criterion, start, adds, drops, most)
 

@@ -4,6 +4,7 @@ import bisect
 import threading
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -64,9 +65,8 @@ class Incumbents:
         self.limits = np.full(len(problem.terms) + 1 if by_size else len(ranks), CLOSED)
         """At each size, a model with a higher deviance cannot join. Trees may lower them."""
         usable = (self.scale < np.inf) & (baseline.residual_df(ranks) > 0)
-        self.limits[slice(rules.most + 1) if by_size else usable] = 2 * baseline.null_deviance
-        self.cutoff = np.inf
-        """No model that was turned away has a lower key. It is not kept by size."""
+        self.usable = np.arange(len(self.limits)) <= rules.most if by_size else usable
+        self.limits[self.usable] = 2 * baseline.null_deviance
         self._slots: dict[int, list[Entry]] = {}
         self._members: dict[Hashable, Entry] = {}
         self._lock = threading.Lock()
@@ -95,22 +95,14 @@ class Incumbents:
 
     def consider(self, subset: Subset) -> bool:
         """Fit a model and offer it. True if it is now among the incumbents."""
-        if subset in self._members:
-            return True
-        return self.rules.allow_terms(subset) and self.offer(
-            Scored(subset, *self.problem.score(subset))
-        )
-
-    def confirm(self, models: Iterable[Scored]) -> None:
-        """Refit and offer those of these roughly scored models that may join."""
-        for model in models:
-            if model.deviance * (1 - 1e-6) <= self.limits[self._size(model)]:
-                self.consider(model.subset)
+        if subset in self._members or not self.rules.allow_terms(subset):
+            return subset in self._members
+        return self.offer(Scored(subset, *self.problem.score(subset)))
 
     def offer(self, model: Scored) -> bool:
         """Keep a fitted model if it is good enough, and allowed. True if it is kept."""
         if (
-            not model.deviance <= self.limits[self._size(model)]
+            not model.deviance <= self.limits[self.size(model)]
             or self.problem.baseline.residual_df(model.rank) <= 0
             or not self.rules.allow_terms(model.subset)
             or (self.rules.judge_fit and not self.rules.allow_fit(self.problem, model.subset))
@@ -119,7 +111,7 @@ class Incumbents:
         span: Hashable = model.subset
         if self.top > 1 and not self.problem.triangle.independent:
             columns = self.problem.terms.columns(model.subset)
-            span = self._size(model), self.problem.triangle.span(columns)
+            span = self.size(model), self.problem.triangle.span(columns)
         key = model.deviance if self.by_size else float(self.key(model.deviance, model.rank))
         with self._lock:
             self._insert(Entry(key, model, self.problem.terms.tie_rank, span))
@@ -143,16 +135,14 @@ class Incumbents:
 
     def lower_bounds(self, open_bounds: Iterable[np.ndarray]) -> np.ndarray:
         """At each size, the least deviance of a model that is unexamined and might still join."""
-        least = np.full(len(self.limits), np.inf)
-        for bounds in open_bounds:
-            np.minimum(least, bounds, out=least)
+        least = reduce(np.minimum, open_bounds, np.full(len(self.limits), np.inf))
         return np.where(least <= self.limits, least, np.inf)
 
-    def _size(self, model: Scored) -> int:
+    def size(self, model: Scored) -> int:
         return len(model.subset) if self.by_size else model.rank
 
     def _insert(self, entry: Entry) -> None:
-        size = self._size(entry.model)
+        size = self.size(entry.model)
         slot = self._slots.setdefault(size if self.by_size else 0, [])
         if twin := self._members.get(entry.span):
             if twin.tie_order() <= entry.tie_order():
@@ -167,8 +157,7 @@ class Incumbents:
             cutoff = min(cutoff, slot[-1].key)
         if self.by_size:
             self.limits[size] = min(self.limits[size], cutoff * (1 + 2 * TIE))
-        elif cutoff < self.cutoff:
-            self.cutoff = cutoff
+        elif cutoff < np.inf:
             with np.errstate(all="ignore"):  # A huge penalty can round the scale to zero.
                 allowed = (cutoff + 2 * TIE * abs(cutoff) - self.shift) / self.scale
             allowed = self.criterion.deviance_limit(allowed, self.problem.baseline)

@@ -1,7 +1,7 @@
 """What an exact search has shown, whether or not it ran to the end."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -32,27 +32,24 @@ def conclude(run: Run, nearby: Callable[[Scored, bool], Outcome]) -> Outcome:
         stopped = "unreliable fit"
 
     unseen = incumbents.lower_bounds(task.bounds for task in tasks)
-    loss, least = _loss(incumbents, best), _least_loss(incumbents, unseen)
-    floor, figures = least, {}
-    if incumbents.cutoff < np.inf:
-        floor = min(least, float(criterion.loss_of_key(incumbents.cutoff, problem.baseline)))
-    if by_size:
-        figures["proved"] = np.array([unseen[len(m.subset)] >= m.deviance for m in models])
-        turned_away = np.where(incumbents.limits > 0, incumbents.limits * (1 - 4 * TIE), np.inf)
-        floor = _least_loss(incumbents, np.minimum(unseen, turned_away))
+    loss, least = _losses(incumbents, unseen)
+    # A model that was turned away is over a limit that the incumbents have lowered.
+    lowered = incumbents.usable & (incumbents.limits < 2 * problem.baseline.null_deviance)
+    unlisted = np.minimum(unseen, np.where(lowered, incumbents.limits * (1 - 4 * TIE), np.inf))
+    proved = [unseen[incumbents.size(model)] >= model.deviance for model in models]
     return Outcome(
         chosen=best.subset,
         models=models,
         criterion=criterion,
         method="best subset of each size" if by_size else "best subset",
         evaluated=run.nodes,
-        notes=_notes(incumbents, len(models)),
-        figures=figures,
+        notes=tuple(_notes(incumbents, len(models))),
+        figures={"proved": np.array(proved)} if by_size else {},
         certificate=Certificate(
-            bound=criterion.sign * min(loss, least),
+            bound=criterion.sign * least,
             gap=loss - least if least < loss else 0.0,
             stopped=stopped,
-            floor=floor,
+            floor=_least_loss(incumbents, unlisted),
             by_size=by_size,
             nearby=None if by_size else partial(nearby, best, stopped is None),
         ),
@@ -63,8 +60,7 @@ def standing(run: Run) -> str:
     """The incumbent, the bound and the gap, for a progress bar."""
     incumbents, sign = run.incumbents, run.incumbents.criterion.sign
     unseen = incumbents.lower_bounds(task.bounds for task in run.open_tasks())
-    loss = _loss(incumbents, incumbents.best())
-    least = min(loss, _least_loss(incumbents, unseen))
+    loss, least = _losses(incumbents, unseen)
     sizes = f"  {np.count_nonzero(unseen < np.inf)} sizes open" if incumbents.by_size else ""
     return (
         f"{incumbents.criterion.label} {sign * loss:.6g}  bound {sign * least:.6g}  "
@@ -72,41 +68,37 @@ def standing(run: Run) -> str:
     )
 
 
-def _loss(incumbents: Incumbents, model: Scored | None) -> float:
-    baseline = incumbents.problem.baseline
-    return math.inf if model is None else float(incumbents.criterion.loss(*model[1:], baseline))
+def _losses(incumbents: Incumbents, unseen: np.ndarray) -> tuple[float, float]:
+    """The best model's loss, and the least that any model could have."""
+    best, baseline = incumbents.best(), incumbents.problem.baseline
+    loss = math.inf if best is None else float(incumbents.criterion.loss(*best[1:], baseline))
+    return loss, min(loss, _least_loss(incumbents, unseen))
 
 
 def _least_loss(incumbents: Incumbents, deviances: np.ndarray) -> float:
     """The best that a model could do, given a bound on its deviance at each size."""
     baseline, sizes = incumbents.problem.baseline, np.flatnonzero(deviances < np.inf)
-    if not len(sizes):
-        return math.inf
     ranks = sizes + (incumbents.by_size and baseline.intercept)
     with np.errstate(all="ignore"):  # A task that was never started has the bound 0.
         losses = incumbents.criterion.loss(np.maximum(deviances[sizes], 1e-300), ranks, baseline)
-    return float(losses.min())
+    return float(losses.min(initial=np.inf))
 
 
-def _notes(incumbents: Incumbents, kept: int) -> tuple[str, ...]:
-    notes, label = [], incumbents.criterion.label
-    unlimited = (
-        incumbents.rules.most == len(incumbents.problem.terms) and incumbents.rules.only_marginality
-    )
-    if unlimited and not (incumbents.criterion.penalises or incumbents.by_size):
-        notes.append(
-            f"No term can make {label} worse, so it always picks the full model. "
+def _notes(incumbents: Incumbents, kept: int) -> Iterator[str]:
+    criterion, rules, terms = incumbents.criterion, incumbents.rules, incumbents.problem.terms
+    unlimited = rules.most == len(terms) and rules.only_marginality
+    if unlimited and not (criterion.penalises or incumbents.by_size):
+        yield (
+            f"No term can make {criterion.label} worse, so it always picks the full model. "
             "Set `max_size`, or use another criterion."
         )
-    terms = incumbents.problem.terms
-    if incumbents.by_size and incumbents.criterion.penalises and len(terms.spare) > len(terms):
-        notes.append(
-            f"Some terms have several columns, so the best model by {label} need "
+    if incumbents.by_size and criterion.penalises and len(terms.spare) > len(terms):
+        yield (
+            f"Some terms have several columns, so the best model by {criterion.label} need "
             "not be the best-fitting one of its size. `best` without `by_size` proves that model."
         )
     if incumbents.within is not None and kept == MOST_MODELS:
-        notes.append(f"Only the best {MOST_MODELS:,} models `within` that distance are kept.")
-    return tuple(notes)
+        yield f"Only the best {MOST_MODELS:,} models `within` that distance are kept."
 
 
 def _nothing_found(incumbents: Incumbents, stopped: str | None) -> str:

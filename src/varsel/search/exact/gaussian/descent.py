@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -147,42 +147,22 @@ def launch(
     rows[node.WEIGHT, :width] = 1 if in_terms else 1 / counts[owner]
     rows[node.LEAST, :width] = _least_pivots(root, incumbents, owner)
     rows[node.SHARE, :width] = 0.5
-    _assign(
-        descent.heads[0],
-        width=width,
-        span=span,
-        high=span,
-        rss_none=root.rss_none,
-        rss_all=root.rss_all,
-        volume=1,
-    )
-    _assign(
-        descent.settings[0],
-        terms=len(terms),
-        sizes=reach + 1,
-        fewest=fewest,
-        most=most,
-        widest=1 if in_terms else widest,
-        in_terms=in_terms,
-        by_size=incumbents.by_size,
-        two_sided=two_sided,
-        # A model with no residual degrees of freedom would not stand.
-        eager=incumbents.winner_takes_all
-        and incumbents.problem.baseline.residual_df(root.rank + min(width, most * widest)) > 0,
-        margin=margin,
-        floor=root.floor,
-    )
+    head, settings, baseline = descent.heads[0], descent.settings[0], incumbents.problem.baseline
+    head["width"], head["span"], head["high"], head["volume"] = width, span, span, 1
+    head["rss_none"], head["rss_all"] = root.rss_none, root.rss_all
+    settings["terms"], settings["fewest"], settings["most"] = len(terms), fewest, most
+    settings["sizes"], settings["widest"] = reach + 1, 1 if in_terms else widest
+    settings["in_terms"], settings["by_size"] = in_terms, incumbents.by_size
+    settings["two_sided"], settings["margin"], settings["floor"] = two_sided, margin, root.floor
+    # A model with no residual degrees of freedom would not stand.
+    largest = root.rank + min(width, most * widest)
+    settings["eager"] = incumbents.winner_takes_all and baseline.residual_df(largest) > 0
     # Greedy paths go first, so that the tree has good models to beat.
     greedy = (node.TO_FIX, node.TO_DROP) if two_sided and task.hint != RESUMED else ()
     for level, move in enumerate(greedy, 1):
         descent.stack[level], descent.heads[level] = rows, descent.heads[0]
         descent.heads["greedy"][level], descent.settings["level"] = move, level
     return descent
-
-
-def _assign(record: Any, **fields: float) -> None:
-    for name, value in fields.items():
-        record[name] = value
 
 
 def _size_binds(drops: np.ndarray, root: Root, incumbents: Incumbents, room: int) -> bool:

@@ -11,10 +11,8 @@ from typing import Self
 
 import numpy as np
 
-from varsel.compiled import kernel
-from varsel.compiled.lanes import blocks, spread, view
 from varsel.linalg import RANK_TOLERANCE
-from varsel.linalg.dense import inverse, norms, qr_upper
+from varsel.linalg.dense import Shifted, add_products, inverse, norms, qr_upper
 from varsel.linalg.rank import clear_of_noise
 from varsel.linalg.solve import least_squares
 from varsel.model.problem import Problem
@@ -147,20 +145,8 @@ def fill_drops(drops: np.ndarray, root: Root) -> None:
 def fill_products(target: np.ndarray, half: np.ndarray, response: np.ndarray) -> None:
     """Write response'half, then half'half, over zeros. Any further rows become the identity."""
     width = half.shape[1]
-    bordered = np.zeros((len(half), target.shape[1] + 1))
-    bordered[:, 0], bordered[:, 1 : width + 1] = response, half
-    _cross_products(bordered, width, target)
-    for column in range(width, len(target) - 1):
-        target[column + 1, column] = 1
-
-
-@kernel
-def _cross_products(bordered: np.ndarray, width: int, target: np.ndarray) -> None:
-    """As BLAS would, but without waiting for its threads, whose cores the search keeps busy."""
-    left, right, products = view(bordered), view(bordered[:, 1:]), view(target)
-    for j in blocks(width):
-        for i in range(width + 1):
-            sums = spread(0)
-            for k in range(len(bordered)):
-                sums += left[k][i] * right[k][j]
-            products[i][j] = sums
+    # BLAS would wait for its threads, whose cores the search keeps busy.
+    products = Shifted.plain(np.column_stack([half, response])).reduce(add_products)
+    target[0, :width], upper = products[:width, -1], products[:width, :width]
+    target[1 : width + 1, :width] = np.where(np.tri(width, dtype=bool), upper.T, upper)
+    np.fill_diagonal(target[width + 1 :, width:], 1)

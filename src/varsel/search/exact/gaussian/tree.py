@@ -42,7 +42,15 @@ class GaussianTree:
         return self._expand(replace(branch, state=state, bounds=bounds), incumbents), 1
 
     def shortcuts(self, incumbents: Incumbents) -> Iterator[Task]:
-        return neighbourhoods(self.problem, incumbents)
+        """An exact search around each leading model, until every leader has had its turn."""
+        seen: set[Subset] = set()
+        start = [self.problem.terms.with_parents(self.problem.forced)]
+        while fresh := set([model.subset for model in incumbents.leaders()] or start) - seen:
+            seen.add(subset := min(fresh, key=len))
+            bounds = np.zeros(len(incumbents.limits))
+            if incumbents.by_size:
+                bounds[np.abs(np.arange(len(bounds)) - len(subset)) > 2] = np.inf
+            yield Task(_around(self.problem, subset), bounds)
 
     def _expand(self, task: Task, incumbents: Incumbents) -> Sequence[Branch]:
         problem, state = self.problem, task.state
@@ -60,7 +68,8 @@ class GaussianTree:
         root = Root.of(problem, state)
         if root.rss_none <= root.floor and _settle_ties(task, incumbents):
             return []
-        rss_all = root.rss_all if root.independent else self._rss_all(state)
+        held = np.flatnonzero(state[problem.terms.owner] != OUT)
+        rss_all = root.rss_all if root.independent else problem.triangle.solve(held).rss
         inflation = float(root.inflation.sum()) if root.independent else 0.0
         bounds = np.maximum(task.bounds, rss_all - root.triangle_error(inflation))
         bounds[: len(fixed) if incumbents.by_size else root.rank] = np.inf
@@ -89,15 +98,8 @@ class GaussianTree:
         if models > _MOST_ENUMERATED:
             return [replace(task, hopeless=TOO_MANY)]
         columns = min(room * int(widths.max()), len(root.owner))
-        return [
-            launch(
-                task,
-                root,
-                incumbents,
-                4 * root.gram_error(columns, 1) + root.triangle_error(1),
-                False,
-            )
-        ]
+        margin = 4 * root.gram_error(columns, 1) + root.triangle_error(1)
+        return [launch(task, root, incumbents, margin, False)]
 
     def _on_factor(self, task: Task, term: int, incumbents: Incumbents) -> Sequence[Task]:
         """Branch on a wide term. The models without it go first, as they may rule out the rest."""
@@ -111,10 +113,6 @@ class GaussianTree:
             rank = np.count_nonzero(held.state[problem.terms.owner] == IN) + triangle.intercept
             held = replace(held, bounds=np.where(np.arange(len(bounds)) < rank, np.inf, bounds))
         return [held, without]
-
-    def _rss_all(self, state: np.ndarray) -> float:
-        triangle = self.problem.triangle
-        return triangle.solve(np.flatnonzero(state[self.problem.terms.owner] != OUT)).rss
 
     def _without_idle(self, task: Task, incumbents: Incumbents, idle: np.ndarray) -> Sequence[Task]:
         """Settle free terms that can add nothing. Unless a rule wants them, they only lose ties."""
@@ -175,23 +173,8 @@ def _settle_ties(task: Task, incumbents: Incumbents) -> bool:
     return True
 
 
-def neighbourhoods(problem: Problem, incumbents: Incumbents) -> Iterator[Task]:
-    """One around each leading model, until every leader has had its turn."""
-    seen: set[Subset] = set()
-    start = problem.terms.with_parents(problem.forced)
-    while True:
-        leaders = [model.subset for model in incumbents.leaders()] or [start]
-        subset = next((subset for subset in leaders if subset not in seen), None)
-        if subset is None:
-            return
-        seen.add(subset)
-        bounds = np.zeros(len(incumbents.limits))
-        if incumbents.by_size:
-            bounds[np.abs(np.arange(len(bounds)) - len(subset)) > 2] = np.inf
-        yield Task(_around(problem, subset), bounds)
-
-
 def _around(problem: Problem, subset: Subset) -> np.ndarray:
+    """The state that frees a model's weakest terms, and the most promising of the others."""
     terms, triangle = problem.terms, problem.triangle
     x, y = triangle.matrix[:, :-1], triangle.matrix[:, -1]
     columns = terms.columns(subset)
