@@ -19,6 +19,7 @@ FAMILIES = {
     "poisson": "varsel.model.glm.family:Poisson",
     "gamma": "varsel.model.glm.family:Gamma",
     "negative_binomial": "varsel.model.glm.family:NegativeBinomial",
+    "estimates": "varsel.families:Estimates",
 }
 """The class of each family, which is imported when it is first used."""
 
@@ -153,6 +154,16 @@ class Gaussian(Family):
         y = y if sample.offset is None else y - sample.offset
         model = api.OLS(y, x) if sample.weights is None else api.WLS(y, x, sample.weights)
         return model.fit(method="qr")
+
+
+class Estimates(Family):
+    """Another program's model, of which only the coefficients and their covariance are known."""
+
+    label = "given estimates"
+    description = "Wald statistics from the full model's estimates"
+
+    def problem_class(self) -> Any:
+        raise InputError("A space of estimates is made by `from_estimates`, and not from rows.")
 
 
 GAUSSIAN = Gaussian("gaussian")

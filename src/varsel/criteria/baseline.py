@@ -62,6 +62,10 @@ class Baseline:
     """Parameters that every model has beyond its rank, such as thresholds or absorbed effects."""
     nuisance: int = 1
     """How many variances, dispersions or shapes each model estimates."""
+    basis: str = ""
+    """If a statistic stands in for the deviance, its name, such as "Wald"."""
+    df: float | None = None
+    """The degrees of freedom of tests, where they do not depend on the model."""
     convention: str = "statsmodels"
 
     def __post_init__(self) -> None:
@@ -92,6 +96,8 @@ class Baseline:
 
     def test_df(self, rank: int) -> float:
         """The degrees of freedom of t and F. They are infinite for z and χ²."""
+        if self.df is not None:
+            return self.df
         return (
             math.inf if self.likelihood == "scaled" and not self.quasi else self.residual_df(rank)
         )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from numbers import Real
 from operator import attrgetter
@@ -161,6 +161,10 @@ def resolve(criterion: str | float | Criterion | None, baseline: Baseline) -> Cr
         criterion = _named(criterion, baseline)
     elif not isinstance(criterion, Criterion):
         criterion = _penalty(criterion)
+    if baseline.basis and not criterion.label.startswith(baseline.basis):
+        criterion = replace(
+            criterion, label=f"{baseline.basis} {criterion.label.removeprefix('a ')}"
+        )
     if baseline.variance is None and math.isnan(criterion.value(1.0, 0, baseline)):
         raise InputError(
             f"{criterion.label} needs the full model's variance, and {baseline.n} rows are too few "

@@ -15,7 +15,8 @@ Formula = Callable[[Array, Array, Baseline], Array]
 
 
 def deviance(deviance: Array, rank: Array, base: Baseline) -> Array:
-    return deviance + 0 * rank
+    """A statistic that stands in for the deviance is shown without the constant added to it."""
+    return deviance - 2 * base.loglik_constant * bool(base.basis) + 0 * rank
 
 
 def mse(rss: Array, rank: Array, base: Baseline) -> Array:

@@ -42,6 +42,7 @@ class Fit(Regression, Displayed):
         rows: np.ndarray | None = None,
     ) -> Self:
         """Fit these terms. `rows` are the positions in the user's data of the rows used."""
+        problem = problem.fitted
         problem.check_firth(firth)
         terms, baseline = problem.terms, problem.baseline
         estimate, columns = problem.estimate(subset, firth), terms.columns(subset)

@@ -33,6 +33,8 @@ class Problem(ABC):
 
     least_squares: ClassVar[bool] = False
     """Whether every model's deviance is its RSS on `triangle`."""
+    has_leverage: ClassVar[bool] = True
+    """Whether it has `working` weights and residuals."""
 
     # A new kind of model writes these four.
 
@@ -75,6 +77,11 @@ class Problem(ABC):
         return self.triangle.n
 
     @property
+    def fitted(self) -> "Problem":
+        """The problem whose likelihood a fit reports. It differs where searches see a stand-in."""
+        return self
+
+    @property
     def has_firth(self) -> bool:
         """Whether `estimate` can use Firth's method."""
         return False
@@ -84,7 +91,7 @@ class Problem(ABC):
         """All the terms, unless they would leave no residual degrees of freedom."""
         return None if self.baseline.wide else tuple(range(len(self.terms)))
 
-    def take(self, rows: np.ndarray | slice) -> Self:
+    def take(self, rows: np.ndarray | slice) -> "Problem":
         """The same problem on these rows, which may repeat."""
         return self.of(self.rows("Resampling").take(rows), self.terms, **self.settings)
 
@@ -92,7 +99,7 @@ class Problem(ABC):
         """The same problem without its rows, if a search can do without them."""
         return self
 
-    def split(self, train: np.ndarray, test: np.ndarray) -> tuple[Self, Sample]:
+    def split(self, train: np.ndarray, test: np.ndarray) -> tuple["Problem", Sample]:
         """The problem on some rows, and other rows to judge its models on."""
         return self.take(train), self.rows("Validation").take(test)
 
@@ -103,6 +110,35 @@ class Problem(ABC):
     def working(self, eta: np.ndarray, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
         """Each row's working weight and Pearson residual, at a linear predictor with its offset."""
         raise InputError(f"A {self.family.name} model has no residuals or leverages of this kind.")
+
+    def linearised(self, estimate: Estimate) -> tuple[np.ndarray, np.ndarray]:
+        """The design and residuals of the least-squares problem that a fit is a solution of."""
+        sample = self.rows("A robust covariance")
+        weights, residuals = self.working(estimate.at(sample), sample)
+        x = sample.x[:, estimate.columns] - estimate.centre
+        x = np.column_stack([np.ones(len(x)), x]) if estimate.intercept else x
+        return x * np.sqrt(weights)[:, None], residuals
+
+    def scores(self, estimate: Estimate) -> np.ndarray:
+        """Each row's gradient of the log-likelihood in `centred_coefficients`, unscaled."""
+        design, residuals = self.linearised(estimate)
+        return design * residuals[:, None]
+
+    def derivatives(self, eta: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        """The deviance, with each row's slope and curvature of half of it, for a penalised path.
+
+        `eta` lacks the offset. It and the slopes are K × rows for K linear predictors, and the
+        curvatures are K × K × rows and may be approximate. Thresholds are at their best values.
+        """
+        raise NotImplementedError
+
+    def estimate_at(
+        self, columns: np.ndarray, intercepts: np.ndarray, slopes: np.ndarray, deviance: float
+    ) -> Estimate:
+        """The model with these K intercepts and columns × K slopes, on the original scale."""
+        intercept = self.baseline.intercept
+        coefficients = np.append(intercepts[: int(intercept)], slopes)
+        return Estimate.point(columns, coefficients, intercept, deviance)
 
     def reliable(self, subset: Subset) -> bool:
         """Whether a model's likelihood has a maximum, and its fit reaches it."""

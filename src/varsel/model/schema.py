@@ -82,6 +82,8 @@ class SavedBaseline(Struct):
     candidates: Whole | None = None
     per_column: Annotated[int, Meta(ge=1, lt=2**31)] = 1
     extra: Annotated[int, Meta(ge=-1, lt=2**62)] = 0
+    basis: str = ""
+    df: Size | None = None
 
 
 class SavedEstimate(Struct):

@@ -29,7 +29,7 @@ def _inflation(study: Study) -> Page:
     if study.problem.baseline.wide:
         return Page(Sentence("With so few rows, every column is a combination of the others."))
     # Of the design alone: a generalised model's own would be swamped by any separation.
-    linear = LinearProblem(triangle=study.problem.triangle, terms=study.problem.terms)
+    linear = LinearProblem(triangle=study.problem.fitted.triangle, terms=study.problem.terms)
     full = Fit.of(linear, tuple(range(len(linear.terms))), study.design.recipe)
     vif = full.vif.sort_values(ascending=False, kind="stable")
     redundant = pd.DataFrame(full.redundant.items(), columns=["column", "is determined by"])
@@ -47,7 +47,7 @@ def _inflation(study: Study) -> Page:
 
 def _correlated(study: Study) -> pd.DataFrame:
     """Pairs of columns from different terms, the strongest first."""
-    triangle, terms = study.problem.triangle, study.problem.terms
+    triangle, terms = study.problem.fitted.triangle, study.problem.terms
     columns = np.flatnonzero(~terms.spare & (triangle.norms[:-1] > 0))
     unit = triangle.matrix[:, columns] / triangle.norms[columns]
     correlation, owner = unit.T @ unit, terms.owner[columns]

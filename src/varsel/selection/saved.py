@@ -46,7 +46,7 @@ def saved_findings(findings: Findings) -> schema.SavedSelection:
 
 def findings_of(saved: schema.SavedSelection, fit: Fit) -> dict[str, Any]:
     """The fields of `Findings`, checked against one another."""
-    lack_of_fit = "rss" if fit.baseline.gaussian else "deviance"
+    lack_of_fit = "deviance" if "deviance" in saved.table or not fit.baseline.gaussian else "rss"
     needed = ["size", "terms", "chosen", lack_of_fit, "loglik", "bic", saved.criterion or "bic"]
     table = _frame(saved.table, "table", needed)
     sizes = (

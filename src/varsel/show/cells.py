@@ -21,7 +21,7 @@ _UNSAFE_CATEGORIES = {"Cc", "Cs", "Zl", "Zp"}
 _UNSAFE_DIRECTIONS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
 
 
-class Column(NamedTuple):
+class Cells(NamedTuple):
     header: str
     cells: list[str]
     numeric: bool
@@ -62,21 +62,21 @@ def has_labels(frame: pd.DataFrame) -> bool:
     return any(frame.index.names) or frame.index.dtype.kind not in "iu"
 
 
-def columns(frame: pd.DataFrame) -> list[Column]:
+def columns(frame: pd.DataFrame) -> list[Cells]:
     """A table's columns as text, after its index where that holds labels."""
     levels = range(frame.index.nlevels) if has_labels(frame) else ()
     labels = [(frame.index.names[n] or "", frame.index.get_level_values(n)) for n in levels]
     return [_column(str(name), values) for name, values in (*labels, *frame.items())]
 
 
-def _column(name: str, values: pd.Series | pd.Index) -> Column:
+def _column(name: str, values: pd.Series | pd.Index) -> Cells:
     if values.dtype.kind != "f":
         cells = [cell(value) for value in values]
     elif name in _P_VALUES:
         cells = [_p_value(p) for p in values.to_numpy(float, na_value=np.nan)]
     else:
         cells = _numbers(values.to_numpy(float, na_value=np.nan).tolist())
-    return Column(visible(name), cells, all(isinstance(value, Real) for value in values.dropna()))
+    return Cells(visible(name), cells, all(isinstance(value, Real) for value in values.dropna()))
 
 
 def _p_value(p: float) -> str:

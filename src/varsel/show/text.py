@@ -8,7 +8,7 @@ from itertools import zip_longest
 from rich.cells import cell_len
 
 from varsel.show.blocks import Block, Facts, Heading, Notice, Sentence, Table
-from varsel.show.cells import Column, cell, columns, visible
+from varsel.show.cells import Cells, cell, columns, visible
 
 _GAP = "  "
 _NARROWEST_WRAP = 28
@@ -38,15 +38,15 @@ def _lines(block: Block, width: int) -> list[str]:
         case Notice(text):
             return ["! " + line for line in _wrap(visible(text), width - 2)]
         case Facts(values):
-            labels = Column("", [visible(label) for label in values], False)
-            return _grid([labels, Column("", [cell(v) for v in values.values()], False)], width)[1:]
+            labels = Cells("", [visible(label) for label in values], False)
+            return _grid([labels, Cells("", [cell(v) for v in values.values()], False)], width)[1:]
         case Table(frame, caption):
             return (_wrap(visible(caption), width) if caption else []) + _grid(
                 columns(frame), width
             )
 
 
-def _grid(table: list[Column], width: int) -> list[str]:
+def _grid(table: list[Cells], width: int) -> list[str]:
     """The header and the rows. The widest column of text wraps, to make room for the rest."""
     widths = [max(map(cell_len, (column.header, *column.cells))) for column in table]
     texts = [[[text] for text in (column.header, *column.cells)] for column in table]
