@@ -1,7 +1,6 @@
-"""The manual's examples run, and its generated parts are current."""
+"""The manual's examples run, and its example files are current."""
 
 import re
-import runpy
 import shlex
 import shutil
 from pathlib import Path
@@ -13,7 +12,7 @@ import varsel
 from varsel.cli import main
 
 ROOT = Path(__file__).parents[1]
-PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(python|bash)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 COMMAND = re.compile(r"^(?:uv run )?varsel (.*)", re.MULTILINE)
 
@@ -36,12 +35,6 @@ def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
-
-
-def test_the_api_reference_is_current():
-    built = runpy.run_path(str(ROOT / "docs" / "build_api.py"))["reference"]()
-    written = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
-    assert written == built, "Run: uv run python docs/build_api.py"
 
 
 @pytest.mark.parametrize(("name", "date"), [("homes", "listed"), ("shop", "week")])

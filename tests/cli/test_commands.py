@@ -14,7 +14,7 @@ import pytest
 from reference import SHARED, needs_shared
 
 import varsel
-from varsel.cli import Parser, main
+from varsel.cli import CommandParser, main
 from varsel.cli.commands import COMMANDS
 from varsel.cli.terminal import as_typed
 from varsel.options.values import split_names
@@ -48,7 +48,7 @@ def test_every_python_option_has_a_flag(run, method):
 
 def test_a_value_equal_to_its_default_is_passed_on(run):
     line = "best homes.csv -y price --top 1 --time-limit 60 --no-stream"
-    parser = Parser("best", COMMANDS["Choose a model"]["best"])
+    parser = CommandParser("best", COMMANDS["Choose a model"]["best"])
     assert parser.given(line.split()[1:]) == {
         "data": "homes.csv",
         "response": "price",

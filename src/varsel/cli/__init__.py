@@ -51,9 +51,9 @@ def _run(name: str = "--help", *words: str) -> None:
     elif name not in commands:
         raise unknown("command", name, commands)
     elif {"-h", "--help"}.intersection(words):
-        write(Parser(name, commands[name]).format_help())
+        write(CommandParser(name, commands[name]).format_help())
     else:
-        commands[name].run(name, Parser(name, commands[name]).given(words))
+        commands[name].run(name, CommandParser(name, commands[name]).given(words))
 
 
 def _overview() -> Iterator[str]:
@@ -64,7 +64,7 @@ def _overview() -> Iterator[str]:
     yield "\nTry: varsel example | varsel best - --response price\n"
 
 
-class Parser(argparse.ArgumentParser):
+class CommandParser(argparse.ArgumentParser):
     """Reads one command's words, and passes on exactly the options that were typed."""
 
     def __init__(self, name: str, command: Command) -> None:
