@@ -82,11 +82,27 @@ class Column:
         # A code such as -99 may be written -99.0, so it is looked for again among the values.
         return masked(self._parse(cells), self.habits)
 
+    def needs_reading(self, first: list[Any], beside_types: bool) -> bool:
+        """Judge a frame's column by its first distinct cells. Most hold words, and stay as they are.
+
+        Whole numbers as text are labels if padded with zeros, or if few and beside typed columns.
+        """
+        text = [cell.strip() for cell in first if isinstance(cell, str)]
+        if not text or len(text) < len(first):
+            return all(map(pd.api.types.is_scalar, first))
+        if self.numeric is None and all(map(str.isdigit, text)):
+            is_padded = any(cell[0] == "0" and len(cell) > 1 for cell in text)
+            self.verbatim |= is_padded or (beside_types and len(text) <= FEW_LEVELS)
+        words = [cell for cell in text if cell not in NO_NUMBER]
+        if self.habits.missing or not words or words[0].lower() in _TRUTH:
+            return True
+        if self.numeric or any(map(is_number, words)):
+            return True
+        self.numeric, self.marks = False, self.marks | (NO_NUMBER - NO_VALUE).intersection(text)
+        return False
+
     def _parse(self, cells: pd.Series) -> pd.Series:
         head = cells.iloc[:_SAMPLE]
-        if not (self.numeric or self.habits.typed_by_hand) and _are_plain_words(head):
-            self.numeric = False
-            return cells  # `frames.factorize` knows the blanks among them
         if self.verbatim or len(cells) <= _SAMPLE or head.nunique() < _SAMPLE / 4:
             return self._read_distinct(cells)
         self._read_distinct(head)
@@ -209,12 +225,6 @@ class Column:
                     "in `categorical` if they are different levels.",
                 )
         return {cell: usual.get(text, text) for cell, text in labels.items()}
-
-
-def _are_plain_words(cells: pd.Series) -> bool:
-    distinct = cells.dropna().unique()[:200].tolist()
-    words = [cell for cell in distinct if isinstance(cell, str) and grammar.is_word(cell.strip())]
-    return 0 < len(words) == len(distinct) and words[0].strip().lower() not in _TRUTH
 
 
 def _are_labels(numerals: Collection[Numeral], strays: list[Any], distinct: int) -> bool:

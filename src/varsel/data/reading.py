@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from varsel.checks import as_spelt
-from varsel.data.column import FEW_LEVELS, CellError, Column, Habits
+from varsel.data.column import CellError, Column, Habits
 from varsel.data.frames import as_frame, row_name
 from varsel.data.usage import listing
 from varsel.errors import InputError
@@ -17,6 +17,7 @@ from varsel.parallel import ordered_map
 
 _WORTH_THREADS = 100_000  # rows
 _MOST_FAULTS = 10
+_HEAD, _DISTINCT = 10_000, 100
 
 
 @dataclass(frozen=True)
@@ -109,13 +110,13 @@ class Reader:
         """The rows of a frame, in which text may have been chosen to make labels of numbers."""
         types = dict(zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True))
         textual = set(filter(pd.api.types.is_string_dtype, set(types.values())))
-        all_text = textual.issuperset(types.values())
-        for name in (name for name in types if types[name] in textual and name not in self.columns):
-            head = frame[name].iloc[:10_000].dropna()
-            if all(map(pd.api.types.is_scalar, head.iloc[:20])):
-                self.column(name).verbatim |= _are_codes(head.unique().tolist(), all_text)
-        typed = [name for name in types if types[name] not in textual and self.habits.missing]
-        names = [*typed, *(name for name in self.columns if types.get(name) in textual)]
+        beside_types, names = not textual.issuperset(types.values()), []
+        for name, dtype in types.items():
+            if dtype in textual:
+                if self.column(name).needs_reading(_first_distinct(frame[name]), beside_types):
+                    names.append(name)
+            elif self.habits.missing:
+                names.append(name)
         return self.read(frame, names, lambda position: row_name(frame.index, position))
 
     def is_categorical(self, name: str) -> bool:
@@ -148,7 +149,7 @@ class Reader:
         for mark in sorted({mark for mark, _ in set(found) - self.noted}):
             names = [name for each, name in found if each == mark and name in frame]
             advice = f' If it stands for a missing value, use `missing="{mark}"`.'
-            is_rare = frame[names].isin([mark]).any(axis=1).mean() <= 0.5
+            is_rare = np.any([frame[n].array.isin([mark]) for n in names], axis=0).mean() <= 0.5
             yield f"{mark!r} is a level of {listing(names)}.{advice if is_rare else ''}"
         self.noted.update(found)
 
@@ -165,7 +166,8 @@ def read_frame(
     frame = as_frame(data, names)
     said = frame.attrs  # what `varsel.read` was told, and what it had to say
     reading = reading or ReadingOptions()
-    reading = replace(reading, missing=sorted({*reading.missing, *said.get("missing", ())}))
+    if "missing" in said:
+        reading = replace(reading, missing=sorted({*reading.missing, *said["missing"]}))
     chunk = Request(reading, {*categorical, *said.get("categorical", ())}).reader()(frame)
     return replace(chunk, notes=list(dict.fromkeys([*said.get("notes", ()), *chunk.notes])))
 
@@ -177,9 +179,9 @@ def _attempt(job: tuple[Column, pd.Series]) -> pd.Series | CellError:
         return error
 
 
-def _are_codes(cells: list[Any], all_text: bool) -> bool:
-    """Whole numbers as text are labels if padded with zeros, or if few and beside typed columns."""
-    if not cells or not all(isinstance(cell, str) and cell.isdigit() for cell in cells):
-        return False
-    is_padded = any(cell[0] == "0" and len(cell) > 1 for cell in cells)
-    return is_padded or (len(cells) <= FEW_LEVELS and not all_text)
+def _first_distinct(cells: pd.Series) -> list[Any]:
+    head = cells.array[:_HEAD]
+    try:
+        return pd.factorize(head)[1][:_DISTINCT].tolist()
+    except TypeError:  # lists and the like
+        return [head]
