@@ -9,6 +9,8 @@ from typing import Any, Literal
 
 from varsel.model.problem import Problem
 
+_WALD = {"tree": "exact.gaussian:GaussianTree", "scorer": "stepwise.gaussian:WaldScorer"}
+
 BACKENDS: dict[str, dict[str, str]] = {
     "Problem": {
         "tree": "exact.tree:ScoreTree",
@@ -22,10 +24,16 @@ BACKENDS: dict[str, dict[str, str]] = {
         "path": "lasso.tracers:LeastSquaresTracer",
         "folds": "validation:merged_folds",
     },
+    "LeastSquaresWald": _WALD,
+    "EstimatesProblem": _WALD,
     "GeneralisedProblem": {
         "tree": "exact.likelihood.tree:LikelihoodTree",
         "scorer": "stepwise.likelihood:LikelihoodScorer",
         "path": "lasso.tracers:GeneralisedTracer",
+    },
+    "FreeThetaProblem": {
+        "tree": "exact.likelihood.theta:FreeThetaTree",
+        "scorer": "stepwise.likelihood:FreeThetaScorer",
     },
 }
 

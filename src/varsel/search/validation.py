@@ -107,7 +107,7 @@ def judge_of(choice: Choice, options: HeldOutOptions, problem: Problem) -> Judge
     name = measure_named(choice)
     if name == "press" and options.ordered:
         raise InputError('PRESS predicts earlier rows from later ones. Use `criterion="cv"`.')
-    if name == "press" and not problem.baseline.gaussian:
+    if name == "press" and not problem.fitted.baseline.gaussian:
         raise InputError(
             f"The criterion 'press' has no meaning for the {problem.baseline.family} family. "
             'Use `criterion="cv"`.'
@@ -125,7 +125,7 @@ def split_folds(problem: Problem, measure: Measure) -> Iterator[Fold]:
         try:
             fold = Fold(*problem.split(train, test), len(test))
         except InputError as error:
-            if not problem.baseline.discrete:
+            if not problem.fitted.baseline.discrete:
                 raise InputError(f"In a fold of {measure.label}: {error}") from None
             raise InputError(
                 "There are too few events for the folds: with some rows held out, nothing is left "

@@ -82,6 +82,20 @@ class GaussianScorer:
         return max(float(total), self._floor)
 
 
+class WaldScorer(GaussianScorer):
+    """For a problem whose triangle gives Wald statistics, and says nothing of other rows."""
+
+    def __init__(self, problem: Problem, start: Subset, test: str = "lr") -> None:
+        if test == "score":
+            raise InputError("These terms are judged by Wald's test. Leave out `test`.")
+        super().__init__(problem.triangle, problem.terms.starts, start)
+        self._problem = problem
+
+    def deviance_on(self, sample: Sample) -> float:
+        estimate = self._problem.estimate(tuple(sorted(self._inside)))
+        return self._problem.deviance_of(estimate, sample)
+
+
 @kernel
 def _try_all(
     basis: Basis,

@@ -51,7 +51,7 @@ def describe(
     if ranking:
         parts[0] += f" by {ranking.label}"
     elif not problem.baseline.gaussian:
-        parts[0] += f" by {_TESTS[options.test]} tests"
+        parts[0] += f" by {problem.baseline.basis or _TESTS[options.test]} tests"
     elif not options.stops_by_test:
         parts[0] += " by p-value"
     if options.stops_by_test:
