@@ -83,7 +83,7 @@ class Column:
         return masked(self._parse(cells), self.habits)
 
     def needs_reading(self, first: list[Any], beside_types: bool) -> bool:
-        """Judge a frame's column by its first distinct cells. Most hold words, and stay as they are.
+        """Judge a frame's column by its first distinct cells. Plain words stay as they are.
 
         Whole numbers as text are labels if padded with zeros, or if few and beside typed columns.
         """
