@@ -20,7 +20,7 @@ from varsel.options.exact import ExactOptions
 from varsel.options.paths import LassoOptions, StepwiseOptions
 from varsel.options.reading import ReadingOptions
 from varsel.options.search import WorkOptions
-from varsel.options.space import ArrayOptions, CompareOptions, FitOptions, SpaceOptions
+from varsel.options.space import ArrayOptions, CompareOptions, EstimatesOptions, FitOptions, SpaceOptions
 from varsel.output import PathLike, check_target
 from varsel.search.catalog import SEARCHES, make_search, misplaced
 from varsel.search.outcome import Search
@@ -78,6 +78,24 @@ class ModelSpace(Displayed):
         family, design = _family(options), among(DataOptions, given)
         space.design = design_of_arrays(options.X, options.y, family=family, **design)
         space._pose(space.design.sample, family, options)
+        return space
+
+    @classmethod
+    @takes(EstimatesOptions)
+    def from_estimates(cls, given: Given) -> ModelSpace:
+        """The terms of a model that another program fitted, such as a mixed model or a GEE.
+
+        A subset is judged by the Wald statistic of what it drops. Coefficients that are named as
+        `g[T.b]` and `g[T.c]` are one term.
+        """
+        from varsel.model.estimates import problem_of_estimates
+
+        space, options = cls.__new__(cls), EstimatesOptions(**given)
+        if options.coefficients is None or options.covariance is None or options.n is None:
+            raise InputError("Give `coefficients`, their `covariance`, and the number of rows `n`.")
+        space.design, space.problem = problem_of_estimates(
+            options.coefficients, options.covariance, options.n, options.include, options.exclude
+        )
         return space
 
     def _pose(

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.formula.api as smf
 from reference import SHARED, needs_shared
 
 import varsel
@@ -196,6 +197,15 @@ def test_a_file_with_no_header(run):
     named = run("best bare.csv --names price,area -y price --json").out
     numbered = run("best bare.csv --no-header -y 'column 1' --json").out
     assert [json.loads(each)["terms"] for each in (named, numbered)] == [["area"], ["column 2"]]
+
+
+def test_estimates_from_another_program(run):
+    full = smf.ols("price ~ district + area + age + photos + balcony", pd.read_csv("homes.csv")).fit()
+    pd.concat([full.params.rename("estimate"), full.cov_params()], axis=1).to_csv("fitted.csv")
+    printed = json.loads(run("best fitted.csv --estimates 500 --include photos --json").out)
+    assert printed["terms"] == ["district", "area", "age", "photos"]
+    assert "--weights needs rows" in run("best fitted.csv --estimates 500 --weights w", 2).err
+    assert "columns" in run("best homes.csv --estimates 500", 2).err
 
 
 def test_streaming_gives_the_same_choice(run):

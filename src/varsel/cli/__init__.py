@@ -77,12 +77,11 @@ class CommandParser(argparse.ArgumentParser):
             add_help=False,
         )
         self.records = command.records
-        self.options = {
-            key: option
-            for record in self.records
-            for key, option in declared(record).items()
-            if option.value.placeholder is not None
-        }
+        self.options: dict[str, Option] = {}
+        for record in self.records:
+            for key, option in declared(record).items():
+                if option.value.placeholder is not None:
+                    self.options.setdefault(key, option)
         titles = dict.fromkeys(["Data", *(option.title for option in self.options.values())])
         groups = {title: self.add_argument_group(title) for title in titles}
         self.flags: dict[str, Option] = {}

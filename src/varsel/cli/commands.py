@@ -13,7 +13,7 @@ from varsel.cli.terminal import as_typed, complain, deliver, show, write
 from varsel.errors import InputError, require
 from varsel.options import Given, Record, among, option, trust
 from varsel.options.reading import ReadingOptions
-from varsel.options.space import CompareOptions, FitOptions, SpaceOptions
+from varsel.options.space import CompareOptions, EstimatesOptions, FitOptions, SpaceOptions
 from varsel.options.values import COLUMN, FILE, FLAG, LISTS, NAMES, SHARE, WORD
 from varsel.output import check_target, csv_text, write_text
 from varsel.search.catalog import SEARCHES
@@ -165,9 +165,11 @@ def _called(record: type[Record], name: str, given: Given) -> Any:
 
 def _space(name: str, given: Given) -> "varsel.ModelSpace":
     """Read the file, once it is clear that the outputs can be written."""
-    if ("response" in given) == ("formula" in given):
-        raise InputError("Give one of `response` and `formula`, to say what to explain.")
     _check_outputs(given, given["data"])
+    if "n" in given:
+        return _space_of_estimates(given)
+    if len(given.keys() & {"response", "formula"}) != 1:
+        raise InputError("Give one of `response` and `formula`, to say what to explain.")
     judges = (
         str(given.get(key)).casefold() for key in ("criterion", "stop", "choose", "plot_kind")
     )
@@ -175,6 +177,20 @@ def _space(name: str, given: Given) -> "varsel.ModelSpace":
     if _NEED_ROWS.intersection([name, *given, *judges]):
         options.setdefault("stream", False)
     return varsel.ModelSpace(**options)
+
+
+def _space_of_estimates(given: Given) -> "varsel.ModelSpace":
+    reading, options = among(ReadingOptions, given), among(EstimatesOptions, given)
+    for name in among(SpaceOptions, given).keys() - {"data", *reading, *options}:
+        raise InputError(f"`{name}` needs rows, and with `estimates` there are none.")
+    table = varsel.read(given["data"], **reading)
+    if table.shape[1] != len(table) + 2:
+        raise InputError(
+            f"With `estimates`, a file of {len(table):,} coefficients has {len(table) + 2:,} "
+            f"columns: the name, the estimate and the covariance. This has {table.shape[1]:,}."
+        )
+    table = table.set_index(table.columns[0])
+    return varsel.ModelSpace.from_estimates(table.iloc[:, 0], table.iloc[:, 1:], **options)
 
 
 def _check_outputs(given: Given, *inputs: str) -> None:
@@ -197,7 +213,7 @@ class Command(NamedTuple):
 
 
 def _method(summary: str, record: type[Record], output: type[Record]) -> Command:
-    return Command(summary, partial(_choose, record), (record, output, SpaceOptions))
+    return Command(summary, partial(_choose, record), (record, output, SpaceOptions, EstimatesOptions))
 
 
 COMMANDS = {
@@ -217,7 +233,7 @@ COMMANDS = {
         ),
     },
     "Use a model": {
-        "criteria": Command("Fit given terms.", _criteria, (FitOptions, SaveOptions, SpaceOptions)),
+        "criteria": Command("Fit given terms.", _criteria, (FitOptions, SaveOptions, SpaceOptions, EstimatesOptions)),
         "predict": Command(
             "Predict from a saved model.", _predict, (PredictOptions, ReadingOptions), "MODEL FILE"
         ),

@@ -12,7 +12,7 @@ from varsel.show.page import Displayed, Page
 # Messages name an option in backticks, as Python spells it: `max_size` or `family="binomial"`.
 _MENTION = re.compile(r"`([a-z][a-z0-9_]*)(?:=([^`]+))?`")
 _INDEX = re.compile(r" \(index \d+\)")  # how pandas would find a row
-_FLAGS = {"best_by_size": "--by-size", "executor": "--scheduler"}
+_FLAGS = {"best_by_size": "--by-size", "executor": "--scheduler", "n": "--estimates"}
 _METHODS = {"best", "forward", "backward", "stepwise", "lasso", "stability", "validate", "infer"}
 _VALUES = {"True": "", "None": " none"}
 

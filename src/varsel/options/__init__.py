@@ -74,6 +74,12 @@ def _declared(record: Any) -> dict[str, Option]:
     }
 
 
+def again(record: type, name: str) -> Any:
+    """A field that repeats an option of another record."""
+    default, value, help, flags, *_ = declared(record)[name]
+    return option(default, value, help, *flags)
+
+
 def among(record: type, given: Mapping[str, Any]) -> Given:
     """Those of the given options that the record declares."""
     return {name: value for name, value in given.items() if name in declared(record)}

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from varsel.options import Record, option
+from varsel.options import Record, again, option
 from varsel.options.data import DataOptions
 from varsel.options.reading import ReadingOptions
 from varsel.options.search import FIRTH, MAX_SIZE, WorkOptions
@@ -78,6 +78,24 @@ class SpaceOptions(DataOptions, ModelOptions, ReadingOptions):
 class ArrayOptions(DataOptions, ModelOptions):
     X: Any = option(None, PYTHON_ONLY, "The candidates: a frame, or an array of x0, x1 and so on.")
     y: Any = option(None, PYTHON_ONLY, "The response.")
+
+
+@dataclass(frozen=True, eq=False)
+class EstimatesOptions(Record):
+    title = "Data"
+
+    coefficients: Any = option(None, PYTHON_ONLY, "The full model's estimates, as a Series.")
+    covariance: Any = option(None, PYTHON_ONLY, "Their covariance, as a frame with the same names.")
+    n: int | None = option(
+        None,
+        whole(1),
+        "The rows behind the estimates, which BIC counts. At the command, FILE then has a row for "
+        "each coefficient: its name, its estimate and its row of the covariance.",
+        "--estimates",
+    )
+    _: KW_ONLY
+    include: Sequence[str] = again(DataOptions, "include")
+    exclude: Sequence[str] = again(DataOptions, "exclude")
 
 
 @dataclass(frozen=True)
