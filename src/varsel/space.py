@@ -20,7 +20,13 @@ from varsel.options.exact import ExactOptions
 from varsel.options.paths import LassoOptions, StepwiseOptions
 from varsel.options.reading import ReadingOptions
 from varsel.options.search import WorkOptions
-from varsel.options.space import ArrayOptions, CompareOptions, EstimatesOptions, FitOptions, SpaceOptions
+from varsel.options.space import (
+    ArrayOptions,
+    CompareOptions,
+    EstimatesOptions,
+    FitOptions,
+    SpaceOptions,
+)
 from varsel.output import PathLike, check_target
 from varsel.search.catalog import SEARCHES, make_search, misplaced
 from varsel.search.outcome import Search

@@ -200,7 +200,9 @@ def test_a_file_with_no_header(run):
 
 
 def test_estimates_from_another_program(run):
-    full = smf.ols("price ~ district + area + age + photos + balcony", pd.read_csv("homes.csv")).fit()
+    full = smf.ols(
+        "price ~ district + area + age + photos + balcony", pd.read_csv("homes.csv")
+    ).fit()
     pd.concat([full.params.rename("estimate"), full.cov_params()], axis=1).to_csv("fitted.csv")
     printed = json.loads(run("best fitted.csv --estimates 500 --include photos --json").out)
     assert printed["terms"] == ["district", "area", "age", "photos"]

@@ -184,6 +184,8 @@ def _space_of_estimates(given: Given) -> "varsel.ModelSpace":
     for name in among(SpaceOptions, given).keys() - {"data", *reading, *options}:
         raise InputError(f"`{name}` needs rows, and with `estimates` there are none.")
     table = varsel.read(given["data"], **reading)
+    if table.index.dtype.kind == "O":  # The reader takes a column with no heading for labels.
+        table = table.reset_index()
     if table.shape[1] != len(table) + 2:
         raise InputError(
             f"With `estimates`, a file of {len(table):,} coefficients has {len(table) + 2:,} "
@@ -213,7 +215,9 @@ class Command(NamedTuple):
 
 
 def _method(summary: str, record: type[Record], output: type[Record]) -> Command:
-    return Command(summary, partial(_choose, record), (record, output, SpaceOptions, EstimatesOptions))
+    return Command(
+        summary, partial(_choose, record), (record, output, SpaceOptions, EstimatesOptions)
+    )
 
 
 COMMANDS = {
@@ -233,7 +237,9 @@ COMMANDS = {
         ),
     },
     "Use a model": {
-        "criteria": Command("Fit given terms.", _criteria, (FitOptions, SaveOptions, SpaceOptions, EstimatesOptions)),
+        "criteria": Command(
+            "Fit given terms.", _criteria, (FitOptions, SaveOptions, SpaceOptions, EstimatesOptions)
+        ),
         "predict": Command(
             "Predict from a saved model.", _predict, (PredictOptions, ReadingOptions), "MODEL FILE"
         ),
