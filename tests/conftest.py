@@ -1,8 +1,12 @@
+import os
 import signal
 
 import pytest
 
 from varsel.errors import InputError
+
+# Tests are of machine code, in the commands that they start too. This precedes any kernel.
+os.environ["VARSEL_COMPILE"] = "1"
 
 
 def pytest_addoption(parser):

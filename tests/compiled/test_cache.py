@@ -3,28 +3,44 @@ import importlib.util
 import sys
 
 import numba
+import numpy as np
 import pytest
 from numba.core.caching import IndexDataCacheFile
 
-from varsel.compiled import clock
+from varsel.compiled import clock, dispatch
 
 pytestmark = pytest.mark.skipif(numba.config.DISABLE_JIT, reason="nothing is compiled")
+
+SOURCE = """
+from varsel.compiled import kernel
+
+@kernel
+def double(x):
+    return 2 * x
+
+@kernel
+def count(tally, times):
+    for _ in range(times):
+        for i in range(len(tally)):
+            tally[i] += 1
+    return 1.0 / len(tally)
+"""
 
 
 @pytest.fixture
 def fresh(tmp_path, monkeypatch):
     """Gives one kernel anew at each call, as a new process would find it."""
     source = tmp_path / "doubling.py"
-    source.write_text("from varsel.compiled import kernel\n@kernel\ndef double(x): return 2 * x")
+    source.write_text(SOURCE)
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(numba.config, "CACHE_LOCATOR_CLASSES", "", raising=False)
 
-    def load():
+    def load(name="double"):
         spec = importlib.util.spec_from_file_location("doubling", source)
         module = importlib.util.module_from_spec(spec)
         monkeypatch.setitem(sys.modules, "doubling", module)
         spec.loader.exec_module(module)
-        return module.double
+        return vars(module)[name]
 
     return load
 
@@ -63,3 +79,29 @@ def test_the_clock_stands_still_while_a_kernel_compiles(fresh, monkeypatch):
     monkeypatch.setattr(IndexDataCacheFile, "save", lambda *_: readings.append(clock()))
     fresh()(1)
     assert readings[0] == readings[1] < clock()
+
+
+@pytest.fixture
+def patient(monkeypatch):
+    monkeypatch.setattr(dispatch.Kernel, "patient", True)
+    monkeypatch.setattr(dispatch, "_LEAST_PATIENCE", 0.0)
+
+
+def test_small_calls_are_not_compiled_until_all_processes_have_spent_enough(fresh, patient):
+    tally, processes = np.zeros(10), 0
+    count = fresh("count")
+    while not count.signatures and processes < 1000:
+        (count := fresh("count"))(tally, 1000)
+        processes += 1
+    assert 2 < processes < 1000
+    assert (tally == 1000 * processes).all()
+    (count := fresh("count"))(tally, 1)
+    assert count.stats.cache_hits
+
+
+@pytest.mark.parametrize(("size", "times"), [(3, 10**7), (10**6, 1), (0, 1)])
+def test_a_call_that_is_long_or_large_or_fails_has_one_effect(fresh, patient, size, times):
+    tally, count = np.zeros(size), fresh("count")
+    assert count(tally, times) == (1 / size if size else np.inf)
+    assert count.signatures
+    assert (tally == times).all()

@@ -1,8 +1,11 @@
+import ast
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+import varsel
 from varsel.compiled import kernel, step, uncompiled
 from varsel.compiled.lanes import (
     anywhere,
@@ -54,3 +57,16 @@ def test_both_ways_of_running_a_kernel_give_what_numpy_does(width):
 def test_uncompiled_indices_are_checked(first, width):
     with pytest.raises(IndexError):
         uncompiled.run(_summarise, np.zeros((2, 12)), first, width, np.zeros(1, RECORD), 1.0)
+
+
+def test_no_kernel_adds_two_comparisons():
+    """Numba counts them, where NumPy would take their logical or."""
+    sums = [
+        f"{path.name}:{node.lineno}"
+        for path in Path(varsel.__file__).parent.rglob("*.py")
+        if "varsel.compiled" in (source := path.read_text("utf-8"))
+        for node in ast.walk(ast.parse(source))
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub)
+        if isinstance(node.left, ast.Compare) and isinstance(node.right, ast.Compare)
+    ]
+    assert not sums
