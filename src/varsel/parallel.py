@@ -67,8 +67,8 @@ def ordered_map(
     """Yield `function(item)` in the order of the items. Closing it cancels what has not begun.
 
     Threads draw only two items each ahead of the reader, so the items may be a long stream. An
-    executor, whose size is unknown, is handed them all, and is left running. The wait for its results
-    ends once `expired()` is true, even if it has lost its workers.
+    executor, whose size is unknown, is handed them all, and is left running. The wait for its
+    results ends once `expired()` is true, even if it has lost its workers.
     """
     threads = thread_count(threads)
     if executor is None and threads == 1:

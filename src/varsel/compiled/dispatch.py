@@ -129,7 +129,8 @@ class _Cache(FunctionCache):
     def save_overload(self, sig: Any, data: Any) -> None:
         for _ in range(2):  # a damaged index is in the way of the first try
             with suppress(Exception):
-                return self._save_overload(sig, data)
+                self._save_overload(sig, data)
+                break
             with suppress(OSError):
                 self.index.unlink()
 
