@@ -33,13 +33,15 @@ def whitener(root: np.ndarray) -> np.ndarray:
     raise InputError("The covariance of the coefficients is singular. Use fewer candidates.")
 
 
-def wald_triangle(columns: np.ndarray, response: np.ndarray, n: int, intercept: bool) -> Triangle:
-    """The triangle whose RSS is n plus the Wald statistic, from whitened columns and estimates.
+def wald_triangle(
+    columns: np.ndarray, response: np.ndarray, n: int, intercept: bool, rest: float | None = None
+) -> Triangle:
+    """The triangle whose RSS is `rest` plus the Wald statistic, from whitened columns and slopes.
 
-    The n keeps the full model from being a perfect fit, which the searches would treat as such.
+    `rest` is n by default. It keeps the searches from treating the full model as a perfect fit.
     """
     matrix = np.zeros((len(columns) + 1, columns.shape[1] + 1))
-    matrix[:-1, :-1], matrix[:-1, -1], matrix[-1, -1] = columns, response, n**0.5
+    matrix[:-1, :-1], matrix[:-1, -1], matrix[-1, -1] = columns, response, (rest or n) ** 0.5
     none = np.zeros(matrix.shape[1])
     sums: dict[str, Any] = {"weight_sum": float(n), "log_weight_sum": 0.0}
     rows = Triangle(matrix=matrix, origin=none, excess=none, n=n, intercept=intercept, **sums)
@@ -101,13 +103,29 @@ class LeastSquaresWald(WaldProblem):
     least_squares = True
 
 
+class GaussianWald(LeastSquaresWald):
+    """The deviance is s² (df + Wald), which stands for a residual sum of squares."""
+
+    @cached_property
+    def baseline(self) -> Baseline:
+        like, (rss, columns) = self.inner.baseline, self.quadratic.full_model()
+        variance = self.variance or rss / like.residual_df(columns + like.intercept)
+        null = float(self.quadratic.norms[-1]) ** 2
+        return replace(like, null_deviance=null, variance=variance, basis=self.basis)
+
+
 def on_estimates(
-    inner: Problem, full: Estimate, rebuild: Callable[[Problem], Problem], basis: str = "Wald"
+    inner: Problem,
+    full: Estimate,
+    rebuild: Callable[[Problem], Problem],
+    basis: str = "Wald",
+    residual_df: int | None = None,
 ) -> WaldProblem:
     """Select by an estimate of the full model, with its `covariance_root` and `df`.
 
     `rebuild` does the same for `inner` on other rows, and must pickle. `basis` goes before the
-    name of each criterion.
+    name of each criterion. Given the `residual_df` of a Gaussian full model, the criteria allow
+    for its estimated variance, and with the ordinary covariance they are the ordinary ones.
     """
     design, kept, each = inner.triangle, full.columns, full.per_column
     # A redundant column is a combination of the estimated ones, and may stand in for them.
@@ -120,8 +138,11 @@ def on_estimates(
         parts[:, others] = found * (abs(found) > 1e-9) * lengths[others] / lengths[kept, None]
     whiten = whitener(full.covariance_root[full.intercepts :])
     columns = whiten @ np.kron(parts, np.eye(each))
-    quadratic = wald_triangle(columns, whiten @ full.slopes, inner.n, design.intercept)
+    scale, rest = (1.0, inner.n) if residual_df is None else (full.dispersion**0.5, residual_df)
+    whitened = columns * scale, whiten @ full.slopes * scale
+    quadratic = wald_triangle(*whitened, inner.n, design.intercept, rest * scale**2)
     own = {"quadratic": quadratic, "basis": basis, "df": full.df, "rebuild": rebuild}
     if each > 1:
         return WaldProblem.around(inner, **own)
-    return LeastSquaresWald.around(inner, triangle=quadratic, **own)
+    kind = LeastSquaresWald if residual_df is None else GaussianWald
+    return kind.around(inner, triangle=quadratic, **own)

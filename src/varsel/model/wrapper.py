@@ -29,6 +29,11 @@ class Wrapper(Problem):
         """The same wrapper around the inner problem on other rows."""
 
     @property
+    def ordinary(self) -> Problem:
+        """A problem of the family's own kind, whose back ends serve where this one names none."""
+        return self.inner.ordinary if isinstance(self.inner, Wrapper) else self.inner
+
+    @property
     def baseline(self) -> Baseline:
         return self.inner.baseline
 
