@@ -1,16 +1,6 @@
-"""Checks of the values of options."""
+"""Words and names, whatever their letter case."""
 
 from collections.abc import Collection
-from numbers import Integral
-
-from varsel.errors import InputError
-
-
-def whole(name: str, value: object, least: int) -> int:
-    """The value of an option that has to be given."""
-    if not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"`{name}` must be a whole number of {least} or more, not {value!r}.")
-    return int(value)
 
 
 def is_word(option: object, word: str) -> bool:

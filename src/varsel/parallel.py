@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-from varsel.checks import whole
+from varsel.options.values import whole
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -31,7 +31,7 @@ def default_threads() -> int:
 
 def thread_count(threads: int | None) -> int:
     """The user's `threads`, checked. None means every core."""
-    return default_threads() if threads is None else whole("threads", threads, 1)
+    return default_threads() if threads is None else whole(1).check("threads", threads)
 
 
 @contextmanager

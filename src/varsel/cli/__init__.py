@@ -70,7 +70,7 @@ class CommandParser(argparse.ArgumentParser):
     def __init__(self, name: str, command: Command) -> None:
         super().__init__(
             f"varsel {name}",
-            f"varsel {name} {command.usage} [options]",
+            f"varsel {name} {command.usage}" + " [options]" * bool(command.records),
             command.summary,
             argument_default=argparse.SUPPRESS,
             allow_abbrev=False,

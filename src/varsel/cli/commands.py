@@ -149,6 +149,13 @@ def _example(name: str, given: Given) -> None:
     deliver(csv_text(varsel.example(options.name)), options.output)
 
 
+def _compile(name: str, given: Given) -> None:
+    from varsel.cli.precompile import compile_all
+
+    compile_all()
+    write("Compiled. No later run will wait for it.\n")
+
+
 def _called(record: type[Record], name: str, given: Given) -> Any:
     """The result of the space's method of this name. A scheduler is connected while it runs."""
     space, options = _space(name, given), among(record, given)
@@ -236,7 +243,7 @@ COMMANDS = {
             "Write it all as a web page.", _report, (trust.ReportOptions, SpaceOptions)
         ),
     },
-    "Use a model": {
+    "Other": {
         "criteria": Command(
             "Fit given terms.", _criteria, (FitOptions, SaveOptions, SpaceOptions, EstimatesOptions)
         ),
@@ -244,5 +251,6 @@ COMMANDS = {
             "Predict from a saved model.", _predict, (PredictOptions, ReadingOptions), "MODEL FILE"
         ),
         "example": Command("Write example data.", _example, (ExampleOptions,), "[NAME]"),
+        "compile": Command("Compile every search now, as for an image or CI.", _compile, (), ""),
     },
 }
