@@ -98,6 +98,8 @@ class BestSubset(ExactOptions, Search):
             heuristics = Heuristics(run.incumbents, expired)
             if run.nodes:
                 run.work_on_threads(threads, min(clock() + _HARD, start + 0.1 * limit), watch)
+            elif not run.incumbents.problem.least_squares:
+                heuristics.least_squares()
             if run.open_tasks():
                 began = clock()
                 heuristics.stepwise()

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from varsel.criteria import Criterion, resolve
+from varsel.model.linear import LinearProblem
+from varsel.model.problem import Problem
 from varsel.search.backends import backend
 from varsel.search.exact.incumbents import Incumbents
 from varsel.search.outcome import Scored
@@ -21,17 +23,25 @@ class Heuristics:
     incumbents: Incumbents
     expired: Callable[[], bool]
 
+    def least_squares(self) -> None:
+        """Fit what stepwise least squares picks. Where fits are slow, this costs only one."""
+        problem = self.incumbents.problem
+        linear = LinearProblem(terms=problem.terms, triangle=problem.triangle, forced=problem.forced)
+        *_, last = self._walk(linear, (), resolve(None, linear.baseline), True, True)
+        self.incumbents.consider(last.subset)
+
     def stepwise(self) -> None:
-        self._follow(self._walk((), self.incumbents.criterion, True, True))
+        self._follow(self._walk(self.incumbents.problem, (), self.incumbents.criterion, True, True))
 
     def further(self) -> None:
         """Forward selection and backward elimination, with swaps before and after."""
         problem, criterion = self.incumbents.problem, self.incumbents.criterion
         self._follow(self._swaps())
         ahead = resolve(0, problem.baseline) if self.incumbents.by_size else criterion
-        self._follow(self._walk((), ahead, True, False))
+        self._follow(self._walk(problem, (), ahead, True, False))
         if problem.everything:
-            self._follow(self._swaps(self._follow(self._walk(problem.everything, criterion))))
+            last = self._follow(self._walk(problem, problem.everything, criterion, False, True))
+            self._follow(self._swaps(last))
 
     def _follow(self, models: Iterator[Scored]) -> Scored | None:
         """Take models while time lasts, refit those that matter, and return the last."""
@@ -46,12 +56,11 @@ class Heuristics:
         return met[-1] if met else None
 
     def _walk(
-        self, start: Subset, criterion: Criterion, adds: bool = False, drops: bool = True
+        self, problem: Problem, start: Subset, criterion: Criterion, adds: bool, drops: bool
     ) -> Iterator[Scored]:
-        problem, most = self.incumbents.problem, self.incumbents.rules.most
         start = problem.terms.with_parents(start + problem.forced)
         scorer = backend(problem, "scorer")(problem, start)
-        yield from walk(problem, scorer, criterion, start, adds, drops, most)
+        yield from walk(problem, scorer, criterion, start, adds, drops, self.incumbents.rules.most)
 
     def _swaps(self, model: Scored | None = None) -> Iterator[Scored]:
         """From this model or the best, step and swap until no such move improves it."""

@@ -28,8 +28,6 @@ def conclude(run: Run, nearby: Callable[[Scored, bool], Outcome]) -> Outcome:
     best, models = incumbents.best(), incumbents.models()
     if best is None:
         raise InputError(_nothing_found(incumbents, stopped))
-    if not (stopped or problem.reliable(best.subset)):
-        stopped = "unreliable fit"
 
     unseen = incumbents.lower_bounds(task.bounds for task in tasks)
     loss, least = _losses(incumbents, unseen)
