@@ -59,14 +59,15 @@ class Fit(Regression, Displayed):
         squares = baseline.null_deviance if baseline.gaussian else problem.n - 1
         lengths = problem.triangle.norms[estimate.owners[estimate.intercepts :]]
         positions = np.arange(problem.n) if rows is None and problem.sample else rows
+        fixed = problem.given(estimate)
         return cls(
             recipe=recipe.cut(terms.names_of(subset)),
-            family=problem.family,
+            family=fixed.family,
             baseline=baseline,
             estimate=replace(estimate, columns=kept),
             standardisers=lengths / math.sqrt(squares),
             sources=problem.sources(columns, kept, redundant) if len(redundant) else {},
-            training=None if positions is None else Training(problem, estimate, positions),
+            training=None if positions is None else Training(fixed, estimate, positions),
         )
 
     def tidy(self, level: float = 0.95, exponentiate: bool = False) -> pd.DataFrame:
@@ -79,7 +80,7 @@ class Fit(Regression, Displayed):
         """One row for the model, with broom's columns. AIC and BIC follow `convention`."""
         criteria, test, baseline = self.criteria, self.f_test, self.baseline
         row = {
-            "null.deviance": baseline.null_deviance,
+            "null.deviance": criteria.get("null_deviance", baseline.null_deviance),
             "df.null": baseline.residual_df(baseline.intercept),
         }
         if baseline.gaussian:
