@@ -111,6 +111,10 @@ class Problem(ABC):
         """Each row's working weight and Pearson residual, at a linear predictor with its offset."""
         raise InputError(f"A {self.family.name} model has no residuals or leverages of this kind.")
 
+    def leverages(self, estimate: Estimate, sample: Sample) -> np.ndarray:
+        """The diagonal of the hat matrix. `sample` has the problem's own rows."""
+        return self.working(estimate.at(sample), sample)[0] * estimate.leverage(sample.x)
+
     def linearised(self, estimate: Estimate) -> tuple[np.ndarray, np.ndarray]:
         """The design and residuals of the least-squares problem that a fit is a solution of."""
         sample = self.rows("A robust covariance")
@@ -139,6 +143,10 @@ class Problem(ABC):
         intercept = self.baseline.intercept
         coefficients = np.append(intercepts[: int(intercept)], slopes)
         return Estimate.point(columns, coefficients, intercept, deviance)
+
+    def given(self, estimate: Estimate) -> "Problem":
+        """The problem with any parameter of the family held at this estimate's value."""
+        return self
 
     def reliable(self, subset: Subset) -> bool:
         """Whether a model's likelihood has a maximum, and its fit reaches it."""
