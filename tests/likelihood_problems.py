@@ -7,7 +7,7 @@ import statsmodels.api as sm
 
 from varsel.families import resolve_family
 from varsel.model.glm.losses import LOSSES
-from varsel.model.glm.problem import GeneralisedProblem
+from varsel.model.problem import make_problem
 from varsel.sample import Sample
 from varsel.terms import Terms
 
@@ -46,7 +46,9 @@ def design(rng, n, count, factors=False, interaction=False):
     return x, Terms(names, starts, columns, np.concatenate(spare), parents)
 
 
-def random_problem(seed, name="binomial", link="logit", n=150, count=6, extras=False, **shape):
+def random_problem(
+    seed, name="binomial", link="logit", n=150, count=6, extras=False, theta=None, **shape
+):
     """With `extras` it has weights, an offset and, if binomial, trials."""
     rng = np.random.default_rng(seed)
     x, terms = design(rng, n, count, **shape)
@@ -58,18 +60,19 @@ def random_problem(seed, name="binomial", link="logit", n=150, count=6, extras=F
     trials = rng.integers(1, 6, n) if extras and name == "binomial" else None
     y = response(rng, name, link, eta, trials)
     sample = Sample(x, y, weights, offset, None if trials is None else 1.0 * trials)
-    return GeneralisedProblem.of(sample, terms, family=resolve_family(name, link))
+    return make_problem(sample, terms, resolve_family(name, link, theta=theta))
 
 
-def problem_of(x, y, name="binomial", link=None, **rows):
+def problem_of(x, y, name="binomial", link=None, theta=None, **rows):
     x = np.asarray(x, float).reshape(len(y), -1)
     terms = Terms.numeric(f"x{j}" for j in range(x.shape[1]))
     sample = Sample(x, np.asarray(y, float), **rows)
-    return GeneralisedProblem.of(sample, terms, family=resolve_family(name, link))
+    return make_problem(sample, terms, resolve_family(name, link, theta=theta))
 
 
 def oracle(problem, subset):
-    """statsmodels' fit of a model, without its spare columns."""
+    """statsmodels' fit of a model, without its spare columns, at the theta that varsel finds."""
+    problem = problem.given(problem.estimate(subset))
     sample, family, links = problem.sample, problem.family, sm.families.links
     link = {
         "logit": links.Logit,

@@ -1,8 +1,8 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
-import statsmodels.api as sm
 from likelihood_problems import KINDS, oracle, problem_of, random_problem
 from numpy.testing import assert_allclose
 
@@ -19,13 +19,18 @@ def everything(problem):
 @pytest.mark.parametrize("extras", [False, True])
 @pytest.mark.parametrize("kind", KINDS, ids="-".join)
 def test_figures_match_statsmodels(kind, extras):
-    problem = random_problem(1, *kind, extras=extras, factors=True, interaction=True)
+    theta = 2.0 if kind[0] == "negative_binomial" else None
+    problem = random_problem(1, *kind, extras=extras, theta=theta, factors=True, interaction=True)
+    if kind[0] == "gamma":
+        problem = replace(problem, family=replace(problem.family, dispersion=0.3))
     for subset in (), (0, 2), everything(problem):
         ours, theirs = problem.estimate(subset), oracle(problem, subset)
         criteria = all_criteria(ours.deviance, ours.rank, problem.baseline)
         assert ours.trouble is None
         assert_allclose(ours.coefficients, theirs.params, rtol=1e-7)
-        assert_allclose(ours.standard_errors, theirs.bse, rtol=1e-7)
+        assert_allclose(
+            ours.standard_errors, theirs.bse * (ours.dispersion / theirs.scale) ** 0.5, rtol=1e-7
+        )
         assert_allclose(ours.deviance, theirs.deviance, rtol=1e-10)
         assert_allclose(ours.statistics["pearson"], theirs.pearson_chi2, rtol=1e-7)
         assert_allclose(problem.deviance_of(ours, problem.sample), theirs.deviance, rtol=1e-10)
@@ -36,7 +41,7 @@ def test_figures_match_statsmodels(kind, extras):
         assert_allclose(pearson, theirs.resid_pearson, rtol=1e-6, atol=1e-9)
         loglik = theirs.model.loglike(theirs.params, scale=problem.family.dispersion or 1.0)
         assert_allclose(criteria["loglik"], loglik, rtol=1e-9)
-    assert_allclose(criteria["aic"], theirs.aic, rtol=1e-8)
+        assert_allclose(criteria["aic"], 2 * len(theirs.params) - 2 * loglik, rtol=1e-8)
 
 
 @pytest.mark.parametrize("kind", KINDS, ids="-".join)
@@ -57,14 +62,6 @@ def test_the_derivatives_and_rates_of_the_losses_hold(kind):
         rate = np.maximum(np.where(move > 0, up, down), 1e-200)
         promised = curvature * -np.expm1(-rate * np.abs(move)) / rate
         assert (np.abs(slope[:, None] - slope) >= promised * (1 - 1e-6) - 1e-14).all()
-
-
-def test_theta_is_the_full_models_maximum_likelihood_estimate():
-    problem = random_problem(2, "negative_binomial", "log", n=400, count=3)
-    x = sm.add_constant(problem.sample.x / problem.sample.x.std(axis=0))
-    theirs = sm.NegativeBinomial(problem.sample.y, x).fit(disp=0, gtol=1e-9, maxiter=500)
-    assert_allclose(problem.family.theta, 1 / theirs.params[-1], rtol=1e-5)
-    assert problem.take(slice(200)).family.theta != problem.family.theta
 
 
 def test_counts_without_overdispersion_make_the_negative_binomial_a_poisson():
@@ -154,13 +151,6 @@ def test_a_problem_pickles():
 def test_impossible_responses_are_refused(y, name, message):
     with pytest.raises(InputError, match=message):
         problem_of([1, 2, 3, 5], y, name)
-
-
-@pytest.mark.parametrize(("name", "option"), [("gamma", "dispersion"), ("negbin", "theta")])
-def test_wide_data_needs_the_shared_parameter_from_the_user(name, option):
-    rng = np.random.default_rng(10)
-    with pytest.raises(InputError, match=f"Give `{option}`"):
-        problem_of(rng.normal(size=(8, 12)), rng.integers(1, 9, 8), name)
 
 
 @pytest.mark.parametrize("name", ["poisson", "binomial"])

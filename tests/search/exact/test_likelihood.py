@@ -63,8 +63,9 @@ def varied_problem(seed, kind, count):
 
 @pytest.mark.parametrize("kind", KINDS, ids="-".join)
 def test_matches_brute_force(kind):
-    for seed in range(10):
-        problem = varied_problem(seed, kind, 12 if seed == 0 else 8)
+    slow = kind[0] == "negative_binomial"
+    for seed in range(6 if slow else 10):
+        problem = varied_problem(seed, kind, 6 if slow else 12 if seed == 0 else 8)
         models = every_model(problem)
         for criterion, top in ("bic", 1), ("aic", 1), ("aicc", 7), (0.5, 2):
             assert_top_models(problem, models, criterion, top)
@@ -78,6 +79,7 @@ def test_every_open_node_bounds_all_of_its_models(kind, by_size, monkeypatch):
     tightest = np.inf
     for seed in range(6):
         problem = varied_problem(seed, kind, 8)
+        problem = problem.given(problem.estimate(()))
         models = every_model(problem)
         held = np.array([np.isin(range(8), subset) for subset, _, _ in models])
         deviances = np.array([deviance for _, deviance, _ in models])

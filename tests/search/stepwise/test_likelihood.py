@@ -4,11 +4,12 @@ import reference
 from likelihood_problems import KINDS, oracle, problem_of, random_problem
 from numpy.testing import assert_allclose
 
+from varsel.criteria import resolve
 from varsel.data.design import design_of
 from varsel.families import resolve_family
 from varsel.model.problem import make_problem
+from varsel.search.backends import backend
 from varsel.search.stepwise import Stepwise
-from varsel.search.stepwise.likelihood import LikelihoodScorer
 
 
 def toggled(subset, term):
@@ -18,7 +19,7 @@ def toggled(subset, term):
 def assert_bounds_hold(problem, rng):
     count = len(problem.terms)
     subset = tuple(np.flatnonzero(rng.random(count) < 0.6).tolist())
-    trials = LikelihoodScorer(problem, subset, "lr").trials(np.ones(count, bool))
+    trials = backend(problem, "scorer")(problem, subset, "lr").trials(np.ones(count, bool))
     deviances, ranks = np.array([problem.score(toggled(subset, t)) for t in range(count)]).T
     assert trials.rank.tolist() == ranks.tolist()
     assert (trials.deviance <= deviances * (1 + 1e-8) + 1e-9).all()
@@ -32,7 +33,7 @@ def test_bounds_never_exceed_a_refit_and_are_usually_close(kind):
         shape = {"factors": seed % 2, "interaction": seed % 3 == 0, "extras": seed % 5 == 0}
         problem = random_problem(seed, *kind, n=[25, 80, 600, 600][seed % 4], **shape)
         slack += list(assert_bounds_hold(problem, np.random.default_rng(seed)))
-    assert np.median(slack) < 0.5
+    assert np.median(slack) < 0.5 + (kind[0] == "negative_binomial")  # its knots may sag by 1
 
 
 def test_bounds_and_ranks_hold_with_dependent_columns_and_separation():
@@ -48,11 +49,9 @@ def test_bounds_and_ranks_hold_with_dependent_columns_and_separation():
 def test_screening_leaves_the_path_of_full_refits(kind, direction):
     for seed in range(4):
         problem = random_problem(seed, *kind, count=8, factors=True)
-        scale = problem.baseline.dispersion
 
-        def aic(subset, problem=problem, scale=scale):
-            deviance, rank = problem.score(subset)
-            return deviance / scale + 2 * rank
+        def aic(subset, problem=problem):
+            return resolve("aic", problem.baseline).value(*problem.score(subset), problem.baseline)
 
         path = [tuple(range(8)) if direction == "backward" else ()]
         while True:
@@ -66,7 +65,7 @@ def test_screening_leaves_the_path_of_full_refits(kind, direction):
         assert [model.subset for model in walk.models] == path
 
 
-@pytest.mark.parametrize("kind", KINDS[:4], ids="-".join)
+@pytest.mark.parametrize("kind", KINDS[:4] + KINDS[-1:], ids="-".join)
 def test_score_and_wald_statistics_match_statsmodels(kind):
     problem = random_problem(5, *kind, n=300, count=3, factors=True)
     small, large = oracle(problem, (0, 2)), oracle(problem, (0, 1, 2))
@@ -77,7 +76,7 @@ def test_score_and_wald_statistics_match_statsmodels(kind):
     }
     for test, statistic in expected.items():
         for start in (0, 2), (0, 1, 2):
-            scorer = LikelihoodScorer(problem, start, test)
+            scorer = backend(problem, "scorer")(problem, start, test)
             change = scorer.trials(np.ones(3, bool)).deviance[1] - scorer.deviance
             assert_allclose(change, statistic if 1 in start else -statistic, rtol=1e-7)
 

@@ -13,7 +13,7 @@ from varsel.estimate import FIRTH, Estimate
 from varsel.linalg import Triangle, qr_upper
 from varsel.model.glm import nuisance, separation
 from varsel.model.glm.algebra import Observations
-from varsel.model.glm.family import Generalised
+from varsel.model.glm.family import Generalised, overdispersed, overdispersion_notes
 from varsel.model.glm.losses import evaluate, information, least_loss
 from varsel.model.glm.newton import Fitted, solve
 from varsel.model.glm.span import column_scales
@@ -24,24 +24,19 @@ from varsel.terms import Subset, Terms
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class GeneralisedProblem(Problem):
-    """Maximum likelihood. `family` holds the dispersion or theta that all models share."""
+    """Maximum likelihood. A negative binomial has a fixed theta here."""
 
     sample: Sample = field()
     family: Generalised = field()
-    asked: Generalised
-    """The family as the user gave it. What it leaves out is estimated again on other rows."""
     data: Observations
 
     @classmethod
     def of(cls, sample: Sample, terms: Terms, **settings: Any) -> Self:
-        family = settings.pop("family")
-        _check(sample, family)
-        weights = _weights(sample)
+        family = settings["family"]
+        family.check(sample)
         triangle = Triangle.of(replace(sample, weights=None))
-        data = Observations.of(sample, weights, triangle, terms)
-        asked, family = family, nuisance.completed(data, family)
-        settings |= {"asked": asked, "triangle": triangle, "data": data.under(family)}
-        return cls(terms=terms, sample=sample, family=family, **settings)
+        data = Observations.of(sample, _weights(sample), triangle, terms).under(family)
+        return cls(terms=terms, sample=sample, triangle=triangle, data=data, **settings)
 
     @property
     def weights(self) -> np.ndarray:
@@ -70,13 +65,11 @@ class GeneralisedProblem(Problem):
         trials = ones if sample.trials is None else sample.trials
         base = self.baseline_with(
             null_deviance=self.null.deviance,
-            loglik_constant=float(family.saturated(sample.y, weights, trials)),
-            dispersion=1.0 if family.counts else family.dispersion or 1.0,
             discrete=not family.has_dispersion,
             counts=family.counts,
-            nuisance=int(not family.counts),
             # R counts the rows, so that grouping the same trials changes its choice.
             events=None if self.convention in ("r", "step") else float(trials.sum()),
+            **family.likelihood(sample.y, weights, trials),
         )
         if variance := self.variance or (family.dispersion if family.counts else None):
             return replace(base, variance=variance, quasi=family.counts and variance != 1)
@@ -84,24 +77,30 @@ class GeneralisedProblem(Problem):
         if yardstick is None:
             return replace(base, quasi=family.quasi)
         variance = max(nuisance.dispersion(self.data, family, yardstick), 1e-12)
-        # Counts are overdispersed beyond three standard deviations of χ²/df, if that matters.
-        chance = 3 * (2 / base.residual_df(yardstick.rank)) ** 0.5
-        excessive = self._may_be_overdispersed and variance > 1 + max(chance, 0.2)
+        spare = base.residual_df(yardstick.rank)
+        excessive = self._may_be_overdispersed and overdispersed(variance, spare)
         return replace(base, variance=variance, quasi=bool(family.quasi or excessive))
 
     def _yardstick(self, base: Baseline) -> Fitted | None:
         """The model whose residuals measure the dispersion, which as a rule is the full one."""
-        crowded = self._may_be_overdispersed and base.columns > 0.75 * self.n
-        # In a contingency table, what a small model leaves over is interaction and not dispersion.
-        if crowded and not (self.terms.parents and np.isin(self.sample.x, (0, 1)).all()):
+        if self.crowded and (self._may_be_overdispersed or self.family.has_dispersion):
             return nuisance.sparse_fit(self.data, self.family, self.terms, self.null)
         return None if base.wide else self.full
 
     @property
+    def crowded(self) -> bool:
+        """Whether the full model leaves too few rows to measure a dispersion by."""
+        if np.count_nonzero(~self.terms.spare) <= 0.75 * self.n:
+            return False
+        # In a contingency table, what a small model leaves over is interaction and not dispersion.
+        table = self.family.counts and self.terms.parents and np.isin(self.sample.x, (0, 1)).all()
+        return not table
+
+    @property
     def settings(self) -> dict[str, Any]:
         """Counts that are overdispersed on all the rows count as such on any part of them."""
-        quasi = self.baseline.quasi
-        return super().settings | {"family": replace(self.asked, quasi=quasi)}
+        quasi = self._quasi
+        return super().settings | {"family": replace(self.family, quasi=quasi)}
 
     @property
     def has_firth(self) -> bool:
@@ -129,10 +128,12 @@ class GeneralisedProblem(Problem):
         if firth and fitted.rank:
             notes = [separation.described(data, family, self.terms, fitted), FIRTH]
             fitted = separation.penalise(data, family, fitted)
+        if self._quasi:
+            notes += overdispersion_notes(family, self.baseline)
         columns = fitted.columns[data.intercept :]
         scales = np.append(column_scales(self.triangle), 1.0)[fitted.columns]
         dispersion = nuisance.dispersion(data, family, fitted)
-        estimated = (family.has_dispersion or self.baseline.quasi) and not self.asked.dispersion
+        estimated = (family.has_dispersion or self._quasi) and not self.family.dispersion
         return Estimate(
             columns=columns,
             intercept=data.intercept,
@@ -140,11 +141,11 @@ class GeneralisedProblem(Problem):
             centred_coefficients=fitted.coefficients[fitted.columns] * scales,
             information_root=self._root(fitted) * scales[:, None],
             deviance=fitted.deviance,
-            dispersion=dispersion if estimated else self.asked.dispersion or 1.0,
+            dispersion=dispersion if estimated else self.family.dispersion or 1.0,
             df=self.baseline.residual_df(fitted.rank) if estimated else math.inf,
             statistics=self._statistics(fitted, dispersion),
             trouble=None if firth and fitted.converged else self.trouble(fitted),
-            notes=tuple(filter(None, notes + self._notes())),
+            notes=tuple(filter(None, notes)),
         )
 
     def deviances(self, eta: np.ndarray, sample: Sample) -> np.ndarray:
@@ -159,6 +160,14 @@ class GeneralisedProblem(Problem):
         eta = (sample.x[:, columns] - self.triangle.means[columns]) @ slopes + level
         offset = 0 if sample.offset is None else sample.offset
         return float(self.deviances(eta + offset, sample).sum())
+
+    def derivatives(self, eta: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        data = self.data
+        loss, slope, curvature = evaluate(self.family, eta[0] + data.offset, data.y)
+        deviance = np.nan_to_num(
+            2 * data.weights @ (loss - data.least_loss), nan=np.inf, posinf=np.inf
+        )
+        return float(deviance), (data.weights * slope)[None], (data.weights * curvature)[None, None]
 
     def working(self, eta: np.ndarray, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
         weights = _weights(sample)
@@ -189,46 +198,18 @@ class GeneralisedProblem(Problem):
             statistics["tjur"] = float(contrast @ family.mean(fitted.eta))
         return statistics
 
+    @property
+    def _quasi(self) -> bool:
+        """The baseline's, which is slow to make and has nothing to say about other families."""
+        return self.family.counts and self.baseline.quasi
+
     @cached_property
     def _may_be_overdispersed(self) -> bool:
         """The variance of a single yes or no follows from its mean."""
         y = self.data.y
         return self.family.name == "poisson" or (self.family.binary and (y * (1 - y)).any())
 
-    def _notes(self) -> list[str]:
-        family, baseline, notes = self.family, self.baseline, []
-        if baseline.quasi and not (family.quasi or family.dispersion):
-            notes.append(
-                f"The counts are overdispersed: they vary {baseline.variance:.3g} times as much as "
-                f"the {family.name} family allows. The tests and intervals allow for that, by "
-                "quasi-likelihood. `dispersion=1` gives the textbook model."
-            )
-        if family.theta == nuisance.LARGEST_THETA:
-            notes.append("The counts are not overdispersed, so this is in effect a Poisson model.")
-        elif family != self.asked:
-            name, value = (
-                ("theta", family.theta) if family.theta else ("dispersion", family.dispersion)
-            )
-            notes.append(f"All models' criteria use the full model's {name}, {value:.4g}.")
-        return notes
-
 
 def _weights(sample: Sample) -> np.ndarray:
     weights = np.ones(len(sample)) if sample.weights is None else sample.weights
     return weights if sample.trials is None else weights * sample.trials
-
-
-def _check(sample: Sample, family: Generalised) -> None:
-    y = sample.y
-    outside, allowed = family.outside(y)
-    if outside.any():
-        raise InputError(
-            f"The {family.name} family needs a response that is {allowed}, and it has "
-            f"{y[outside][0]:g}. Correct it, or use another `family`."
-        )
-    if not y.any() or (family.binary and (y == 1).all()):
-        raise InputError(f"The response is {y[0]:g} in every row, so there is nothing to explain.")
-    if sample.trials is not None and not family.binary:
-        raise InputError(f'`trials` belongs to `family="binomial"`, not to {family.name}.')
-    if family.link == "inverse" and not sample.intercept:
-        raise InputError('The inverse link needs an intercept. Keep it, or use `link="log"`.')

@@ -10,6 +10,7 @@ from varsel.model.glm.neighbours import explained, screen
 from varsel.model.glm.newton import Fitted, solve
 from varsel.model.glm.problem import GeneralisedProblem
 from varsel.model.glm.span import zeros
+from varsel.model.glm.theta import FreeThetaProblem, Profiled
 from varsel.sample import Sample
 from varsel.search.stepwise.scorer import Trials, toggled
 from varsel.terms import Subset
@@ -20,11 +21,17 @@ Test = Literal["lr", "score", "wald"]
 class LikelihoodScorer:
     """Bounds every move from the current fit, and fits only those that the engine asks about."""
 
-    def __init__(self, problem: GeneralisedProblem, start: Subset, test: Test = "lr") -> None:
+    def __init__(
+        self,
+        problem: GeneralisedProblem,
+        start: Subset,
+        test: Test = "lr",
+        near: Fitted | None = None,
+    ) -> None:
         self.problem, self.test = problem, test
         self.notes: tuple[str, ...] = ()
         self._data, self._widths = problem.data, np.diff(problem.terms.starts)
-        self._arrive(start, problem.null)
+        self._arrive(start, near or problem.null)
 
     def trials(self, allowed: np.ndarray) -> Trials:
         count, subset = len(allowed), np.array(self._subset, np.int64)
@@ -38,7 +45,7 @@ class LikelihoodScorer:
         self._trials = Trials(np.where(exact, self.deviance, bounds), ranks, exact)
         if self.test != "lr":
             for term in np.flatnonzero(allowed & ~exact).tolist():
-                self._trials.deviance[term], exact[term] = self._tested(term), True
+                self._trials.deviance[term], exact[term] = self.tested(term), True
         return self._trials
 
     def settle(self, term: int) -> None:
@@ -71,7 +78,7 @@ class LikelihoodScorer:
         self._neighbours[term] = self._solve(toggled(self._subset, term), self._fitted)
         return self._neighbours[term]
 
-    def _tested(self, term: int) -> float:
+    def tested(self, term: int) -> float:
         """The current deviance, moved by the score or Wald statistic of a term."""
         leaving, other = term in self._subset, toggled(self._subset, term)
         # The score test looks from the smaller model's fit, and Wald's from the larger one's.
@@ -89,3 +96,59 @@ class LikelihoodScorer:
             values[: len(eta)] = data.weights * evaluate(family, eta, data.y)[1]
             statistic = explained(data, self._work, np.array(larger, np.int64), values)
         return self.deviance + (statistic if leaving else -statistic)
+
+
+class FreeThetaScorer:
+    """For a negative binomial with its own theta in each model. A move is bounded at each knot."""
+
+    def __init__(self, problem: FreeThetaProblem, start: Subset, test: Test = "lr") -> None:
+        self.problem, self.test = problem, test
+        self.notes: tuple[str, ...] = ()
+        self._arrive(start, problem.profile(start))
+
+    def trials(self, allowed: np.ndarray) -> Trials:
+        problem, model, subset = self.problem, self._model, self._subset
+        each = [
+            LikelihoodScorer(problem.at(*knot), subset, near=model.fitted).trials(allowed)
+            for knot in problem.knots(model, model)
+        ]
+        _, ranks, exact = each[0]
+        bounds = np.min([trials.deviance for trials in each], axis=0)
+        bounds[list(subset)] = np.maximum(bounds[list(subset)], self.deviance * (1 - 1e-9))
+        self._trials = Trials(np.where(exact, self.deviance, bounds), ranks, exact)
+        if self.test != "lr":
+            here = self._held(subset, model)
+            for term in np.flatnonzero(allowed & ~exact).tolist():
+                # The statistic is worked out at the theta of the model that the test looks from.
+                own = (term in subset) == (self.test == "wald")
+                view = here if own else self._held(toggled(subset, term), self._neighbour(term))
+                change = view.tested(term) - view.deviance
+                self._trials.deviance[term] = self.deviance + (change if own else -change)
+                exact[term] = True
+        return self._trials
+
+    def settle(self, term: int) -> None:
+        self._trials.deviance[term] = self._neighbour(term).loss
+        self._trials.exact[term] = True
+
+    def move(self, term: int) -> None:
+        self._arrive(toggled(self._subset, term), self._neighbour(term))
+
+    def deviance_on(self, sample: Sample) -> float:
+        return self.problem.deviance_of(self.problem.estimate(self._subset), sample)
+
+    def _arrive(self, subset: Subset, model: Profiled) -> None:
+        self._subset, self._model = subset, model
+        self.deviance, self.rank = model.loss, model.fitted.rank
+        self._neighbours: dict[int, Profiled] = {}
+        if not (model.fitted.converged or self.notes):
+            self.notes = self._held(subset, model).notes
+
+    def _neighbour(self, term: int) -> Profiled:
+        if term not in self._neighbours:
+            self._neighbours[term] = self.problem.profile(toggled(self._subset, term), self._model)
+        return self._neighbours[term]
+
+    def _held(self, subset: Subset, model: Profiled) -> LikelihoodScorer:
+        """A scorer at this model, with theta held at the model's own."""
+        return LikelihoodScorer(self.problem.at(model.theta), subset, self.test, model.fitted)

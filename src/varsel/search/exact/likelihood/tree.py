@@ -77,20 +77,21 @@ class LikelihoodTree:
             return [replace(branch, hopeless=TOO_MANY)], 1
         else:
             status["guess"] = branch.hint is None
-            hint = self._start(branch) if branch.hint is None else branch.hint
+            hint = self._start(branch, incumbents) if branch.hint is None else branch.hint
             nodes = NodeStack(branch.state[None], branch.bounds[None], hint[None])
         data, work, drops, node = self._memory()
         height = status["height"] = len(nodes.states)
         room = height + 3 * len(drops.order)
         stack = NodeStack(*(np.resize(rows, (room, rows.shape[1])) for rows in nodes))
-        rules, baseline, remaining = self.rules, self.problem.baseline, list[Branch]()
+        rules, baseline, remaining = self.rules, incumbents.problem.baseline, list[Branch]()
         sizes = incumbents.limits, bool(incumbents.by_size), int(rules.fewest), int(rules.most)
-        cutoffs = Cutoffs(*sizes, rules.implications, baseline.null_deviance, baseline.dispersion)
+        scales = self.problem.null.deviance, baseline.test_scale or 1.0
+        cutoffs = Cutoffs(*sizes, rules.implications, *scales)
         while True:
             depth_first(data, work, drops, node, cutoffs, stack, report)
             if not status["found"]:
                 break
-            remaining += _offer(node.state, status, incumbents)
+            remaining += self._found(node.state, status, incumbents)
             status["effort"] -= 1e6
         if height := status["height"]:
             remaining.append(OpenNodes(NodeStack(*(rows[:height].copy() for rows in stack))))
@@ -99,14 +100,29 @@ class LikelihoodTree:
     def shortcuts(self, incumbents: Incumbents) -> Iterator[Task]:
         return iter(())
 
-    def _start(self, task: Task) -> np.ndarray:
-        whole = not self.problem.baseline.wide and not (task.state == OUT).any()
+    def offer(self, model: Scored, incumbents: Incumbents) -> None:
+        incumbents.offer(model)
+
+    def _found(self, state: np.ndarray, status: Any, incumbents: Incumbents) -> list[Task]:
+        """Offer the model that the kernel found. One that did not converge stays open."""
+        subset, rank = tuple(np.flatnonzero(state != OUT).tolist()), int(status["rank"])
+        self.offer(Scored(subset, float(status["deviance"]), rank), incumbents)
+        if status["converged"]:
+            return []
+        bounds = np.full(len(incumbents.limits), np.inf)
+        bounds[len(subset) if incumbents.by_size else rank] = status["lower"]
+        return [
+            Task(np.where(state == OUT, OUT, IN).astype(np.int8), bounds, hopeless="unreliable fit")
+        ]
+
+    def _start(self, task: Task, incumbents: Incumbents) -> np.ndarray:
+        whole = not incumbents.problem.baseline.wide and not (task.state == OUT).any()
         return (self.problem.full if whole else self.problem.null).coefficients
 
     def _hopeless(self, task: Task, incumbents: Incumbents) -> bool:
         """Whether there are too many models to enumerate, and too few rows for a bound."""
         free, fixed = int(np.sum(task.state == FREE)), np.flatnonzero(task.state == IN)
-        if not (free and self.problem.baseline.wide):
+        if not (free and incumbents.problem.baseline.wide):
             return False
         largest = np.flatnonzero(task.bounds <= incumbents.limits).max(initial=0)
         room = min(self.rules.most, int(largest)) - len(fixed)
@@ -120,19 +136,6 @@ class LikelihoodTree:
             node = CurrentNode(np.zeros(terms), np.zeros(max(terms, len(data.x)) + 1))
             self._local.memory = data, work, Drops.of(work, terms), node
         return self._local.memory
-
-
-def _offer(state: np.ndarray, status: Any, incumbents: Incumbents) -> list[Task]:
-    """Offer the model that the kernel found. One that did not converge stays open."""
-    subset, rank = tuple(np.flatnonzero(state != OUT).tolist()), int(status["rank"])
-    incumbents.offer(Scored(subset, float(status["deviance"]), rank))
-    if status["converged"]:
-        return []
-    bounds = np.full(len(incumbents.limits), np.inf)
-    bounds[len(subset) if incumbents.by_size else rank] = status["lower"]
-    return [
-        Task(np.where(state == OUT, OUT, IN).astype(np.int8), bounds, hopeless="unreliable fit")
-    ]
 
 
 @kernel
