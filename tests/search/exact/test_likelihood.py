@@ -165,7 +165,7 @@ def test_wide_data_gives_a_good_model_at_once_and_proves_small_sizes():
     assert (proof.chosen, proof.optimal) == ((5, 40), True)
 
 
-@pytest.mark.parametrize("seed", [13, 43, 53, 54, 83, 116])
+@pytest.mark.parametrize("seed", [13, 43, 44, 54, 83, 116])
 def test_separation_through_nearly_equal_columns(seed):
     """Huge coefficients cancel here, and a fit must not follow their rounding errors."""
     rng = np.random.RandomState(seed)

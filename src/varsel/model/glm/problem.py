@@ -55,10 +55,6 @@ class GeneralisedProblem(Problem):
         return fitted
 
     @cached_property
-    def full(self) -> Fitted:
-        return self.solve(tuple(range(len(self.terms))))
-
-    @cached_property
     def baseline(self) -> Baseline:
         sample, family, ones = self.sample, self.family, np.ones(self.n)
         weights = ones if sample.weights is None else sample.weights
@@ -73,19 +69,24 @@ class GeneralisedProblem(Problem):
         )
         if variance := self.variance or (family.dispersion if family.counts else None):
             return replace(base, variance=variance, quasi=family.counts and variance != 1)
-        yardstick = self._yardstick(base)
+        yardstick = self.yardstick
         if yardstick is None:
-            return replace(base, quasi=family.quasi)
+            single = family.binary and not (self._may_be_overdispersed or family.quasi)
+            return replace(base, variance=1.0 if single else None, quasi=family.quasi)
         variance = max(nuisance.dispersion(self.data, family, yardstick), 1e-12)
         spare = base.residual_df(yardstick.rank)
         excessive = self._may_be_overdispersed and overdispersed(variance, spare)
         return replace(base, variance=variance, quasi=bool(family.quasi or excessive))
 
-    def _yardstick(self, base: Baseline) -> Fitted | None:
+    @cached_property
+    def yardstick(self) -> Fitted | None:
         """The model whose residuals measure the dispersion, which as a rule is the full one."""
-        if self.crowded and (self._may_be_overdispersed or self.family.has_dispersion):
+        if not (self._may_be_overdispersed or self.family.has_dispersion or self.family.quasi):
+            return None
+        if self.crowded:
             return nuisance.sparse_fit(self.data, self.family, self.terms, self.null)
-        return None if base.wide else self.full
+        wide = np.count_nonzero(~self.terms.spare) + self.data.intercept >= self.n
+        return None if wide else self.solve(tuple(range(len(self.terms))))
 
     @property
     def crowded(self) -> bool:

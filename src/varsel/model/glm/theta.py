@@ -98,6 +98,9 @@ class FreeThetaProblem(GeneralisedProblem):
     def given(self, estimate: Estimate) -> GeneralisedProblem:
         return self.at(estimate.statistics.get("theta", self.data.theta))
 
+    def linearised(self, estimate: Estimate) -> tuple[np.ndarray, np.ndarray]:
+        return self.given(estimate).linearised(estimate)
+
     def deviances(self, eta: np.ndarray, sample: Sample) -> np.ndarray:
         return super().deviances(eta, sample) + _row_floors(sample, self.data.theta)
 

@@ -77,7 +77,7 @@ class LikelihoodTree:
             return [replace(branch, hopeless=TOO_MANY)], 1
         else:
             status["guess"] = branch.hint is None
-            hint = self._start(branch, incumbents) if branch.hint is None else branch.hint
+            hint = self._start(branch) if branch.hint is None else branch.hint
             nodes = NodeStack(branch.state[None], branch.bounds[None], hint[None])
         data, work, drops, node = self._memory()
         height = status["height"] = len(nodes.states)
@@ -115,9 +115,9 @@ class LikelihoodTree:
             Task(np.where(state == OUT, OUT, IN).astype(np.int8), bounds, hopeless="unreliable fit")
         ]
 
-    def _start(self, task: Task, incumbents: Incumbents) -> np.ndarray:
-        whole = not incumbents.problem.baseline.wide and not (task.state == OUT).any()
-        return (self.problem.full if whole else self.problem.null).coefficients
+    def _start(self, task: Task) -> np.ndarray:
+        known = None if (task.state == OUT).any() else self.problem.yardstick
+        return (known or self.problem.null).coefficients
 
     def _hopeless(self, task: Task, incumbents: Incumbents) -> bool:
         """Whether there are too many models to enumerate, and too few rows for a bound."""
