@@ -45,7 +45,7 @@ def assert_top_models(problem, models, criterion, top=1, **options):
     found = [loss(model.deviance, model.rank, problem.baseline) for model in proof.models]
     assert_allclose(found, expected[expected < np.inf], rtol=1e-8)
     assert {model.subset for model in proof.models} <= {model[0] for model in models}
-    assert proof.optimal == (problem.estimate(proof.chosen).trouble is None)
+    assert proof.optimal
 
 
 def assert_best_of_each_size(problem, models):
