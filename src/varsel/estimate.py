@@ -7,7 +7,9 @@ from typing import Self
 
 import numpy as np
 
+from varsel.completion import Completion
 from varsel.distributions import ChiSquaredTest, FTest, joint_test
+from varsel.pooling import Pooling
 from varsel.sample import Sample
 from varsel.terms import INTERCEPT
 
@@ -48,6 +50,12 @@ class Estimate:
     """Figures that need the rows, such as Tjur's R². They join the fit's criteria."""
     arrays: Mapping[str, np.ndarray] = field(default_factory=dict)
     """What else this kind of model needs in order to predict. It is saved with the model."""
+    pooling: Pooling | None = None
+    """After multiple imputation, the parts of the covariance."""
+    completion: Completion | None = None
+    """How to fill the gaps of new rows, in all the columns of the model's terms."""
+    effects: tuple[np.ndarray, ...] = ()
+    """For each absorbed factor, what each of its levels adds to the linear predictor."""
     trouble: str | None = None
     """Why the coefficients cannot be trusted, such as separation."""
     notes: tuple[str, ...] = ()
@@ -113,9 +121,16 @@ class Estimate:
     def standard_errors(self) -> np.ndarray:
         return np.linalg.norm(self._uncentred(self.covariance_root), axis=1)
 
+    @property
+    def missing_information(self) -> dict[str, np.ndarray]:
+        """After multiple imputation, each coefficient's own `df` and its `fmi`."""
+        return {} if self.pooling is None else self.pooling.by_coefficient(self._uncentred)
+
     def wald(self, columns: np.ndarray) -> FTest | ChiSquaredTest | None:
         """The test that these columns' slopes are zero. For least squares it is the partial F."""
         tested = np.isin(self.owners, columns)
+        if self.pooling is not None:
+            return self.pooling.test(self.centred_coefficients, tested)
         root, slopes = self.covariance_root[tested], self.centred_coefficients[tested]
         lengths = np.linalg.norm(root, axis=1)
         if not (len(slopes) and np.isfinite(lengths).all()):
@@ -134,6 +149,13 @@ class Estimate:
 
     def at(self, sample: Sample) -> np.ndarray:
         return self.linear_predictor(sample.x, sample.offset)
+
+    def effects_at(self, codes: np.ndarray) -> np.ndarray:
+        """The sum of each row's absorbed effects. A code of −1, or one never fitted, gives NaN."""
+        total = np.zeros(len(codes))
+        for effects, levels in zip(self.effects, codes.T, strict=False):
+            total += np.append(effects, np.nan)[np.minimum(levels, len(effects))]
+        return total
 
     def leverage(self, x: np.ndarray) -> np.ndarray:
         """The leverage of each of these rows, for each unit of its working weight."""

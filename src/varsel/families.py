@@ -30,6 +30,7 @@ _SYNONYMS = {
     "negativebinomial": "negative_binomial",
 }
 _QUASI = ("quasibinomial", "quasipoisson")
+_TIES = ("efron", "breslow")
 
 
 class Link(NamedTuple):
@@ -56,6 +57,13 @@ class NewRows(NamedTuple):
     interval: str | None = None
     level: float = 0.95
     weights: Any = 1.0
+    doubt: np.ndarray | float = 0.0
+    """The variance that filled gaps add to the linear predictor."""
+    times: np.ndarray | None = None
+    """The times at which the chance of survival is wanted."""
+    strata: np.ndarray | None = None
+    """The code of each row's stratum, or −1 where it is missing."""
+    classes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -71,13 +79,15 @@ class Family:
     theta: float | None = None
     quasi: bool = False
     """Whether the user asked for a free dispersion, whatever the data shows."""
+    ties: str | None = None
+    """How a survival model treats events at the same time, if the user said."""
 
     problem: ClassVar[str]
     """The subclass of `Problem` that fits it, as "module:Class"."""
     links: ClassVar[tuple[str, ...]] = ("identity",)
     """The first is the default."""
     fixable: ClassVar[tuple[str, ...]] = ()
-    """Which of `dispersion` and `theta` the user may give."""
+    """Which of `dispersion`, `theta` and `ties` the user may give."""
     response: ClassVar[Literal["number", "binary", "survival", "ordered", "classes"]] = "number"
     """What the response is read as."""
     gaussian: ClassVar[bool] = False
@@ -114,16 +124,20 @@ class Family:
         with np.errstate(over="ignore"):
             return LINKS[self.link].mean(eta)
 
-    def predict(self, estimate: Estimate, new: NewRows) -> dict[str, np.ndarray]:
+    def predict(self, estimate: Estimate, new: NewRows) -> dict[Any, np.ndarray]:
         """The columns of the prediction. A lone "prediction" reaches the user as a series."""
         columns = {"prediction": self.mean(new.eta)}
         if new.interval is not None:
-            variance = estimate.variance_at(new.x)
+            variance = estimate.variance_at(new.x) + new.doubt
             if new.interval == "prediction":
                 variance += self.scatter(estimate, new.weights)
             reach = critical_value(new.level, estimate.df) * np.sqrt(variance)
             columns["lower"], columns["upper"] = self.limits(new.eta, reach)
         return columns
+
+    def metrics(self, sample: Sample, eta: np.ndarray) -> dict[str, float]:
+        """Measures of prediction that only this kind of model has, at linear predictors."""
+        return {}
 
     def limits(self, eta: np.ndarray, reach: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The lowest and highest mean within this distance of a linear predictor."""
@@ -175,6 +189,7 @@ def resolve_family(
     *,
     dispersion: float | None = None,
     theta: float | None = None,
+    ties: str | None = None,
 ) -> Family:
     """The family of this name, in any letter case, with its usual link unless one is given."""
     if isinstance(name, Family):
@@ -190,8 +205,10 @@ def resolve_family(
         links = " or ".join(kind.links)
         raise InputError(f"The {spelling} family has no {link!r} link. Use {links}.")
     given = {"dispersion": dispersion, "theta": theta}
-    for option, value in given.items():
+    for option, value in (given | {"ties": ties}).items():
         if value is not None and option not in kind.fixable:
             raise InputError(f"`{option}` has no meaning for the {spelling} family. Leave it out.")
     fixed = {option: value and float(value) for option, value in given.items()}
-    return kind(spelling, link, quasi=quasi, **fixed)
+    if ties is not None and (ties := str(ties).casefold()) not in _TIES:
+        raise unknown("method for `ties`:", ties, _TIES)
+    return kind(spelling, link, quasi=quasi, ties=ties, **fixed)

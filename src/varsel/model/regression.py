@@ -65,6 +65,7 @@ class Regression:
         """`estimate`, `std_error`, `t` or `z`, `p`, and the 95% interval `lower` to `upper`.
 
         Odds or rate ratios follow where the link gives them. A redundant column's row is NaN.
+        After imputation each has its own `df`, and `fmi`, its fraction of missing information.
         """
         return self.coefficients_at(0.95)
 
@@ -72,20 +73,23 @@ class Regression:
         """The table of `coefficients`, with intervals at another level."""
         estimate = self.estimate
         values, errors = estimate.coefficients, estimate.standard_errors
-        reach = critical_value(level, estimate.df) * errors
+        pooled = estimate.missing_information
+        df = pooled.get("df", estimate.df)
+        reach = critical_value(level, df) * errors
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             statistic = np.where(values == 0, 0.0, values / errors)
             figures = {
                 "estimate": values,
                 "std_error": errors,
                 "t" if estimate.df < np.inf else "z": statistic,
-                "p": two_sided_p(statistic, estimate.df),
+                "p": two_sided_p(statistic, df),
                 "lower": values - reach,
                 "upper": values + reach,
             }
             if ratio := self.family.ratio:
                 logs = {ratio: "estimate", "ratio_lower": "lower", "ratio_upper": "upper"}
                 figures |= {name: np.exp(figures[log]) for name, log in logs.items()}
+            figures |= pooled
         names = estimate.names(self.layout.column_names) + self.column_names(self.sources)
         cells = np.full((len(figures), len(names)), np.nan)
         cells[:, : len(values)] = list(figures.values())
@@ -130,7 +134,10 @@ class Regression:
     def predict(
         self, new: Any, interval: str | None = None, level: float = 0.95, weights: Any = 1.0
     ) -> pd.Series | pd.DataFrame:
-        """The expected response at new rows. A row that lacks a needed value gives NaN.
+        """The expected response at new rows.
+
+        A row that lacks a needed value gives NaN, unless the model was chosen with imputation. It
+        is then predicted from the rest of the row, and `imputed` marks it.
 
         Parameters
         ----------
@@ -146,16 +153,39 @@ class Regression:
         """
         if interval is not None and interval not in _INTERVALS:
             raise unknown("interval", interval, _INTERVALS)
+        if interval and self.estimate.effects:
+            raise InputError(
+                "A model with `absorb` has no intervals for predictions, since the effects have no "
+                "standard errors. Leave `interval` out."
+            )
         frame = self.recipe.frame(new)
         weights = _checked(weights, len(frame)) if interval == "prediction" else 1.0
-        rows = NewRows(*self.linear_predictor(frame), interval, level, weights)
+        x, doubt = self._matrix(frame)
+        eta = self.estimate.linear_predictor(x, self.recipe.offset(frame))
+        rows = NewRows(x, eta, interval, level, weights, doubt=doubt)
         table = pd.DataFrame(self.family.predict(self.estimate, rows), frame.index)
         return table["prediction"] if list(table) == ["prediction"] else table
 
     def linear_predictor(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """The design columns of these rows, and their linear predictor with its offset."""
-        x, offset = self.recipe.matrix(frame), self.recipe.offset(frame)
+        x, offset = self._matrix(frame)[0], self.recipe.offset(frame)
         return x, self.estimate.linear_predictor(x, offset)
+
+    def imputed(self, new: Any) -> pd.Series:
+        """Whether each new row has a gap that `predict` fills."""
+        frame = self.recipe.frame(new)
+        gaps = np.isnan(self.recipe.matrix(frame)).any(axis=1)
+        return pd.Series(gaps & (self.estimate.completion is not None), frame.index, name="imputed")
+
+    def _matrix(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray | float]:
+        """The design columns, and the variance that filled gaps add to a lone linear predictor."""
+        estimate, x = self.estimate, self.recipe.matrix(frame)
+        if estimate.completion is None or not np.isnan(x).any():
+            return x, 0.0
+        slopes = np.zeros(x.shape[1])
+        slopes[estimate.columns] = estimate.slopes[:: estimate.per_column]
+        by_term = [self.recipe.cut([term]).matrix(frame) for term in self.terms]
+        return estimate.completion.fill(np.hstack(by_term), slopes)
 
     @cached_property
     def layout(self) -> Terms:

@@ -35,15 +35,15 @@ class Training:
         rounding = 1e-9 * null + 2 * math.sqrt(problem.triangle.residual_floor * null)
         deviance = problem.deviance_of(self.estimate, sample)
         same = math.isclose(deviance, self.estimate.deviance, rel_tol=1e-5, abs_tol=rounding)
-        return sample if same or not problem.family.gaussian else None  # other families keep a copy
+        return sample if same or not problem.least_squares else None  # other problems keep a copy
 
     def influence(self, sample: Sample) -> dict[str, np.ndarray]:
         """R's hatvalues, influence()$sigma, cooks.distance and rstandard."""
         problem, estimate, eta = self.problem, self.estimate, self.estimate.at(sample)
-        weights, pearson = problem.working(eta, sample)
+        pearson = problem.working(eta, sample)[1]
         deviances = np.maximum(problem.deviances(eta, sample), 0)
         residual = np.sign(pearson) * np.sqrt(deviances)
-        hat = np.minimum(weights * estimate.leverage(sample.x), 1)
+        hat = np.minimum(problem.leverages(estimate, sample), 1)
         rest = np.where(hat < 1 - 1e-12, 1 - hat, np.nan)  # such a row is fitted exactly
         without = np.maximum(deviances.sum() - np.nan_to_num(deviances / rest), 0)
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -65,6 +65,8 @@ def augment(fit: Regression, training: Training | None, data: Any) -> pd.DataFra
     frame = fit.recipe.frame(data)
     eta, observed = fit.linear_predictor(frame)[1], _observed(fit, frame)
     added = {".fitted": eta}
+    if fit.estimate.completion is not None:
+        added[".imputed"] = fit.imputed(frame).to_numpy()
     if observed is not None and fit.baseline.gaussian:
         added[".resid"] = observed - eta
     if training and (sample := training.sample()) and _among(training, sample, eta, observed):
@@ -79,6 +81,13 @@ def in_statsmodels(fit: Regression, training: Training | None) -> Any:
     except ModuleNotFoundError as error:
         raise InputError("This needs statsmodels. Install it: pip install statsmodels") from error
     training, sample = _required(training, "`to_statsmodels`")
+    if fit.estimate.pooling is not None:
+        raise InputError("statsmodels fits one table, and this model is pooled over imputations.")
+    if fit.estimate.effects or fit.estimate.robust_root is not None:
+        raise InputError(
+            "`to_statsmodels` cannot hand over a fit with `absorb`, `cov`, `cluster` or sampling "
+            "weights: its standard errors would differ."
+        )
     if FIRTH in fit.estimate.notes:
         raise InputError("statsmodels cannot make Firth's fit. Fit the model without `firth`.")
     x = pd.DataFrame(sample.x, training.positions, fit.column_names(fit.estimate.columns))
