@@ -114,6 +114,20 @@ class GaussianWald(LeastSquaresWald):
         return replace(like, null_deviance=null, variance=variance, basis=self.basis)
 
 
+def whitened_columns(design: Triangle, full: Estimate, whiten: np.ndarray) -> np.ndarray:
+    """A whitened column for each slope of each design column."""
+    kept, each = full.columns, full.per_column
+    # A redundant column is a combination of the estimated ones, and may stand in for them.
+    parts = np.zeros((len(kept), design.matrix.shape[1] - 1))
+    parts[np.arange(len(kept)), kept] = 1
+    if len(others := np.setdiff1d(np.arange(parts.shape[1]), kept)):
+        lengths = np.where(design.norms > 0, design.norms, 1)
+        unit = design.matrix / lengths
+        found = np.linalg.lstsq(unit[:, kept], unit[:, others])[0]
+        parts[:, others] = found * (abs(found) > 1e-9) * lengths[others] / lengths[kept, None]
+    return whiten @ np.kron(parts, np.eye(each))
+
+
 def on_estimates(
     inner: Problem,
     full: Estimate,
@@ -127,22 +141,14 @@ def on_estimates(
     name of each criterion. Given the `residual_df` of a Gaussian full model, the criteria allow
     for its estimated variance, and with the ordinary covariance they are the ordinary ones.
     """
-    design, kept, each = inner.triangle, full.columns, full.per_column
-    # A redundant column is a combination of the estimated ones, and may stand in for them.
-    parts = np.zeros((len(kept), len(inner.terms.spare)))
-    parts[np.arange(len(kept)), kept] = 1
-    if len(others := np.setdiff1d(np.arange(parts.shape[1]), kept)):
-        lengths = np.where(design.norms > 0, design.norms, 1)
-        unit = design.matrix / lengths
-        found = np.linalg.lstsq(unit[:, kept], unit[:, others])[0]
-        parts[:, others] = found * (abs(found) > 1e-9) * lengths[others] / lengths[kept, None]
+    design = inner.triangle
     whiten = whitener(full.covariance_root[full.intercepts :])
-    columns = whiten @ np.kron(parts, np.eye(each))
+    columns = whitened_columns(design, full, whiten)
     scale, rest = (1.0, inner.n) if residual_df is None else (full.dispersion**0.5, residual_df)
     whitened = columns * scale, whiten @ full.slopes * scale
     quadratic = wald_triangle(*whitened, inner.n, design.intercept, rest * scale**2)
     own = {"quadratic": quadratic, "basis": basis, "df": full.df, "rebuild": rebuild}
-    if each > 1:
+    if full.per_column > 1:
         return WaldProblem.around(inner, **own)
     kind = LeastSquaresWald if residual_df is None else GaussianWald
     return kind.around(inner, triangle=quadratic, **own)

@@ -1,7 +1,7 @@
 """A problem that changes one thing about another, such as its covariance."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -42,6 +42,10 @@ class Wrapper(Problem):
         return self.inner.n
 
     @property
+    def has_leverage(self) -> bool:  # type: ignore[override]
+        return self.inner.has_leverage
+
+    @property
     def has_firth(self) -> bool:
         return self.inner.has_firth
 
@@ -66,6 +70,16 @@ class Wrapper(Problem):
 
     def working(self, eta: np.ndarray, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
         return self.inner.working(eta, sample)
+
+    def leverages(self, estimate: Estimate, sample: Sample) -> np.ndarray:
+        return self.inner.leverages(estimate, sample)
+
+    def linearised(self, estimate: Estimate) -> tuple[np.ndarray, np.ndarray]:
+        return self.inner.linearised(estimate)
+
+    def given(self, estimate: Estimate) -> Problem:
+        inner = self.inner.given(estimate)
+        return self if inner is self.inner else replace(self, inner=inner, family=inner.family)
 
     def scores(self, estimate: Estimate) -> np.ndarray:
         return self.inner.scores(estimate)
