@@ -89,7 +89,7 @@ def test_every_open_node_bounds_all_of_its_models(kind, by_size, monkeypatch):
             incumbents.consider(subset)
         tree = LikelihoodTree(problem, incumbents.rules)
         waiting = [Task(np.isin(range(8), problem.forced).astype("i1"), 0 * incumbents.limits)]
-        monkeypatch.setattr("varsel.search.exact.likelihood.tree.EFFORT", 1.0)
+        monkeypatch.setattr("varsel.search.exact.likelihood.base.EFFORT", 1.0)
         while waiting:
             for branch in tree.advance(waiting.pop(), incumbents)[0]:
                 for task in branch.tasks():
@@ -135,7 +135,7 @@ def test_constraints(seed):
 def test_a_stopped_search_brackets_the_optimum_and_any_workers_reach_it(monkeypatch):
     problem = random_problem(3, n=300, count=30)
     proof = BestSubset("aic", top=3, threads=1)(problem)
-    monkeypatch.setattr("varsel.search.exact.likelihood.tree.EFFORT", 1.0)
+    monkeypatch.setattr("varsel.search.exact.likelihood.base.EFFORT", 1.0)
     early = BestSubset("aic", threads=1, node_limit=3)(problem)
     assert not early.optimal
     assert (

@@ -176,6 +176,39 @@ def halve(coefficients: np.ndarray, node: CurrentNode, stack: NodeStack, status:
 
 
 @step
+def wanted(count: int, rank: int, cutoffs: Cutoffs, status: Any) -> tuple[float, float]:
+    """The highest limit of the node's sizes, and that of its largest model or else −1."""
+    size = count if cutoffs.by_size else rank
+    status.full_size, status.rank, status.high = size, rank, min(status.high, size)
+    cutoff = -1.0
+    for other in range(status.low, status.high + 1):
+        cutoff = max(cutoff, cutoffs.limits[other])
+    allowed = size == status.high and cutoffs.fewest <= count <= cutoffs.most
+    return cutoff, cutoffs.limits[size] if allowed else -1.0
+
+
+@step
+def record_fit(
+    deviance: float,
+    lower: float,
+    converged: bool,
+    own: float,
+    node: CurrentNode,
+    cutoffs: Cutoffs,
+    status: Any,
+) -> bool:
+    """Raise the node's bounds to its largest model's, and say whether any size still lives."""
+    status.deviance, status.lower = deviance, lower
+    status.converged, status.found = converged, lower <= own
+    for size in range(len(cutoffs.limits)):
+        # Never quite zero, so that perfect fits of one size are not all visited for their ties.
+        least = max(node.bounds[size], lower, 1e-300)
+        node.bounds[size] = least if status.low <= size <= status.high else np.inf
+    status.low, status.high = alive(node.bounds, 0.0, status.low, status.high, cutoffs)
+    return status.low <= status.high
+
+
+@step
 def price_of_size(cutoffs: Cutoffs, status: Any) -> float:
     """The deviance that one more unit of size must save, around the node's live sizes."""
     low = status.low
