@@ -190,7 +190,6 @@ def test_a_stray_word_is_found_beyond_the_first_rows():
     [
         (table().rename(columns={"a": "b"}), "both named 'b'"),
         (table().assign(**{"g[west]": ROWS}), r"both called 'g\[west\]'"),
-        (table().assign(f=["x", None] * 30), "'f' is either 'x' or empty"),
         ({"y": [1, 2], "a": [1]}, "not a table"),
         (3, "not a table"),
     ],

@@ -8,14 +8,26 @@ import pandas as pd
 from varsel.data import limits
 from varsel.data.coding import Target
 from varsel.data.formula.algebra import Product, power, product_name, sum_of, variables_of
-from varsel.data.formula.functions import FACTORS, unwrapped
-from varsel.data.formula.syntax import Call, Variable, columns_of, name_of, parse, source_of
-from varsel.data.frames import may_be_text
+from varsel.data.formula.functions import BASES, FACTORS, unwrapped
+from varsel.data.formula.syntax import (
+    Call,
+    Variable,
+    columns_of,
+    name_of,
+    parse,
+    shifts_among,
+    source_of,
+)
+from varsel.data.frames import factorize, may_be_text
 from varsel.data.kinds import HEAD, Kind, doubtful_columns, kind_of, missing_codes, restatements
 from varsel.data.options import Options
+from varsel.data.rows import any_of, missing_cells
 from varsel.data.usage import missing_code_advice
 from varsel.errors import InputError, unknown
 from varsel.options.values import as_names
+
+_MOSTLY = 0.55
+"""A little over half, so that chance does not set aside a column that lacks every other cell."""
 
 
 @dataclass
@@ -25,6 +37,8 @@ class Candidates:
     wanted: set[Variable]
     """The variables that the user named, which are never set aside."""
     factors: set[Variable] = field(default_factory=set)
+    blanks: list[Variable] = field(default_factory=list)
+    """The factors whose empty cells are a level."""
     squares: dict[Product, Product] = field(default_factory=dict)
     """For each square that the option added, its variable."""
     set_aside: dict[str, str] = field(default_factory=dict)
@@ -38,6 +52,7 @@ class Candidates:
         limits.check(len(written), limits.MAX_COLUMNS, "candidates", "Screen them first.")
         products = _without(written, options.exclude)
         self._judge(products, frame, options)
+        self._find_gaps(_without(products, self.set_aside), frame, options, target)
         if not options.as_given:
             self._find_codes(_without(products, self.set_aside), frame, options, target)
             self._find_restatements(_without(products, self.set_aside), frame, target)
@@ -69,11 +84,36 @@ class Candidates:
                 elif kind is not Kind.NUMBER and not is_wanted:
                     self.set_aside[name_of(each)] = kind.value
 
+    def _find_gaps(
+        self, products: list[Product], frame: pd.DataFrame, options: Options, target: Target
+    ) -> None:
+        """Most houses have no pool, so a factor's usual blank is a level. A number's cannot be."""
+        plain = {
+            each: name
+            for each in variables_of(products)
+            if isinstance(name := unwrapped(each), str)
+        }
+        names = [name for name in plain.values() if not shifts_among([name])]
+        if not (gaps := missing_cells(frame, names, finite=False)):
+            return
+        answered = ~any_of(missing_cells(frame, columns_of(target.variable)), len(frame))
+        for each, name in plain.items():
+            if name in gaps and (empty := gaps[name][answered]).any():
+                is_mostly = empty.mean() > _MOSTLY
+                if each in self.factors and (is_mostly or len(factorize(frame[name])[1]) == 1):
+                    self.blanks.append(each)
+                elif is_mostly and each not in self.wanted and not options.as_given:
+                    self.set_aside[name] = "mostly empty"
+
     def _find_codes(
         self, products: list[Product], frame: pd.DataFrame, options: Options, target: Target
     ) -> None:
         """Suspect codes are refused, unless they are in only a few of many unnamed candidates."""
-        labels = {*map(unwrapped, self.factors), target.event and target.variable}
+        labels = {
+            *map(unwrapped, self.factors),
+            target.status or (target.event and target.variable),
+        }
+        labels.add(target.variable if target.classes else None)
         used = columns_of(*target.variables, *variables_of(products))
         self.codes = missing_codes(frame, [c for c in used if c not in labels], options.not_missing)
         needed = columns_of(*target.variables, *self.wanted)
@@ -86,8 +126,12 @@ class Candidates:
     ) -> None:
         """A response's own value may explain a later one, and a lone candidate hides no other."""
         names = [name_of(p[0]) for p in products if len(p) == 1 and p[0] not in self.wanted]
-        response, *others = columns_of(target.variable)
-        found = [] if others or target.lead or not names else restatements(frame, response, names)
+        responses = [columns_of(each) for each in (target.variable, target.status) if each]
+        found = {
+            name: None
+            for response, *others in (responses if names and not target.lead else ())
+            for name in ([] if others else restatements(frame, response, names))
+        }
         if len(found) < len(products):
             self.set_aside |= dict.fromkeys(found, "a function of the response")
 
@@ -108,7 +152,7 @@ def _without(products: list[Product], names: Collection[str]) -> list[Product]:
 def _is_curved(variable: Variable, frame: pd.DataFrame) -> bool:
     """Whether a square can add anything: two values lie on a line, and a basis has its curves."""
     if isinstance(variable, Call):
-        return variable.function not in ("poly", "bs", "ns")
+        return variable.function not in BASES
     return frame[variable].iloc[:HEAD].nunique() > 2
 
 

@@ -16,26 +16,59 @@ from varsel.data.formula.functions import LEARNERS, State, learners_of
 from varsel.data.formula.syntax import Call, Variable, columns_of, name_of
 from varsel.errors import InputError
 
+BLANK = "(blank)"
+"""The level that empty cells are, in a factor where they are not missing."""
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Rows that share their values of these variables. Code i stands for `labels[i]`."""
+
+    variables: tuple[Variable, ...]
+    labels: tuple[str, ...] = field(default=(), compare=False)
+
+    @property
+    def name(self) -> str:
+        return ":".join(map(name_of, self.variables))
+
 
 @dataclass(frozen=True)
 class Target:
-    """With an `event`, the response is whether `variable` has that level."""
+    """What is explained, how much each row counts, and which rows belong together."""
 
     name: str
     variable: Variable
+    """The response or the time. If it is also the `status`, all rows have the same time."""
     event: str | None = None
+    """The level of `status`, or else of `variable`, that counts as 1."""
     trials: Variable | None = None
     weights: Variable | None = None
     lead: int = 0
     index: str | None = None
+    status: Variable | None = None
+    start: Variable | None = None
+    classes: tuple[str, ...] = ()
+    strata: Grouping | None = None
+    absorbed: tuple[Grouping, ...] = ()
+    clusters: tuple[Grouping, ...] = ()
+    survey_strata: Grouping | None = None
+    weight_kind: str = "precision"
 
     @property
     def variables(self) -> list[Variable]:
-        return [each for each in (self.variable, self.trials, self.weights) if each is not None]
+        """The response first."""
+        return list(
+            filter(None, [self.variable, self.status, self.start, self.trials, self.weights])
+        )
+
+    @property
+    def groupings(self) -> list[Grouping]:
+        return list(filter(None, [self.strata, *self.absorbed, *self.clusters, self.survey_strata]))
 
     @property
     def columns(self) -> list[str]:
-        return columns_of(*self.variables)
+        grouped = (each for grouping in self.groupings for each in grouping.variables)
+        return columns_of(*self.variables, *grouped)
 
 
 class ProductColumns(NamedTuple):
@@ -94,6 +127,9 @@ class Coding:
             if row.ndim == 2:
                 return tuple(str(number + 1) for number in range(row.size))
         return ("",)
+
+    def has_blank(self, variable: Variable) -> bool:
+        return BLANK in self.levels.get(variable, ())
 
     def is_plain(self, product: Product) -> bool:
         return len(product) == 1 and isinstance(product[0], str) and product[0] not in self.levels

@@ -17,7 +17,7 @@ def design_of(
     formula: str | None, data: Any, *, response: str | None = None, **options: Any
 ) -> Design:
     """The design of a formula, or of a response on all other columns. See `Options`."""
-    from varsel.data.plan import design_of_table
+    from varsel.data.tables import design_of_table
 
     return design_of_table(formula, data, response, Options(**options))
 
@@ -30,7 +30,7 @@ def design_of_arrays(X: Any, y: Any, **options: Any) -> Design:
     settings = Options(**options)
     if design := _design_of_clean_arrays(X, y, settings):
         return design
-    from varsel.data.plan import design_of_columns
+    from varsel.data.tables import design_of_columns
 
     return design_of_columns(X, y, settings)
 
@@ -52,11 +52,10 @@ def _design_of_clean_arrays(X: Any, y: Any, options: Options) -> Design | None:
     target = Target("y", "y", weights=None if weights is None else "weights")
     coding = Coding({name: ((name,),) for name in names}, options.intercept)
     x = X.astype(np.float64, copy=False)
-    sample = Sample(x, y.astype(np.float64), weights, intercept=options.intercept)
+    rows = np.arange(len(y))
+    sample = Sample(x, y.astype(np.float64), weights, intercept=options.intercept, places=rows)
     usage = Usage(len(y), len(y))
-    return Design(
-        Terms.numeric(names), Recipe(target, coding, names), usage, sample, np.arange(len(y))
-    )
+    return Design(Terms.numeric(names), Recipe(target, coding, names), usage, sample, rows)
 
 
 def _is_clean(array: Any, dimensions: int) -> bool:

@@ -1,5 +1,6 @@
 """The design matrix of a frame's rows."""
 
+from collections.abc import Callable, Iterable
 from functools import cache
 from itertools import product as cartesian
 
@@ -8,7 +9,7 @@ import pandas as pd
 
 from varsel.data import limits
 from varsel.data.cells import level_meant
-from varsel.data.coding import Coding
+from varsel.data.coding import BLANK, Coding, ProductColumns
 from varsel.data.formula.algebra import product_name
 from varsel.data.formula.evaluation import categories, values
 from varsel.data.formula.functions import unwrapped
@@ -47,18 +48,31 @@ def design_matrix(coding: Coding, frame: pd.DataFrame, rows: np.ndarray) -> np.n
     for position, column in zip(layout.plain.values(), plain, strict=True):
         x[:, position] = column[kept]
 
-    @cache
-    def evaluated(variable: Variable) -> np.ndarray:
-        """A factor's level numbers, or a row for each of a number's columns."""
-        if variable in coding.levels:
-            return _codes(variable, coding, frame, rows)
-        result = np.atleast_2d(values(variable, _take(variable, frame, rows), coding.learned).T)
-        if len(result) != len(coding.labels(variable)):
-            raise InputError(f"In {name_of(variable)}, poly, bs or ns must be the outermost call.")
-        return result
+    fill_products(x, layout.blocks, coding, lambda each: encoded(each, coding, frame, rows))
+    return x
 
-    flat = x.ravel(order="F")
-    for product, positions in layout.blocks:
+
+def encoded(
+    variable: Variable, coding: Coding, frame: pd.DataFrame, rows: np.ndarray
+) -> np.ndarray:
+    """A factor's level numbers, or a row for each of a number's columns."""
+    if variable in coding.levels:
+        return level_codes(variable, coding.levels[variable], coding, frame, rows)
+    result = np.atleast_2d(values(variable, _take(variable, frame, rows), coding.learned).T)
+    if len(result) != len(coding.labels(variable)):
+        raise InputError(f"In {name_of(variable)}, poly, bs or ns must be the outermost call.")
+    return result
+
+
+def fill_products(
+    x: np.ndarray,
+    blocks: Iterable[ProductColumns],
+    coding: Coding,
+    encode: Callable[[Variable], np.ndarray],
+) -> None:
+    """Write these products into their columns of a Fortran array, which hold zeros."""
+    flat, evaluated = x.ravel(order="F"), cache(encode)
+    for product, positions in blocks:
         cell: np.ndarray | int = 0
         stride, numeric = 1, []
         for variable in product:
@@ -75,8 +89,7 @@ def design_matrix(coding: Coding, frame: pd.DataFrame, rows: np.ndarray) -> np.n
                 x[:, column] = value
             else:
                 coded = np.flatnonzero(column >= 0)
-                flat[column[coded] * len(rows) + coded] = value[coded] if combination else 1.0
-    return x
+                flat[column[coded] * len(x) + coded] = value[coded] if combination else 1.0
 
 
 def offset_of(coding: Coding, frame: pd.DataFrame, rows: np.ndarray) -> np.ndarray | None:
@@ -103,6 +116,8 @@ def levels_of(
     """For each of these rows a position among the labels, which may include other rows' too."""
     if isinstance(name := unwrapped(variable), str):
         codes, labels = factorize(frame[name])
+        if coding.has_blank(variable):
+            codes, labels = np.where(codes < 0, len(labels), codes), [*labels, BLANK]
         return codes if len(rows) == len(codes) else codes[rows], labels
     column = categories(variable, _take(variable, frame, rows), coding.learned)
     check_levels(variable, column.nunique())
@@ -114,9 +129,15 @@ def _take(variable: Variable, frame: pd.DataFrame, rows: np.ndarray) -> pd.DataF
     return frame if len(rows) == len(frame) else frame[columns_of(variable)].iloc[rows]
 
 
-def _codes(variable: Variable, coding: Coding, frame: pd.DataFrame, rows: np.ndarray) -> np.ndarray:
+def level_codes(
+    variable: Variable,
+    levels: tuple[str, ...],
+    coding: Coding,
+    frame: pd.DataFrame,
+    rows: np.ndarray,
+) -> np.ndarray:
+    """For each of these complete rows, its position among the levels. Any other is refused."""
     codes, labels = levels_of(variable, coding, frame, rows)
-    levels = coding.levels[variable]
     known = {level: code for code, level in enumerate(levels)}
     recoded = np.array([known.get(label, -1) for label in labels], int)[codes]
     for position in np.unique(codes[recoded < 0]):

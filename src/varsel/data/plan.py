@@ -7,7 +7,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -15,26 +15,25 @@ import pandas as pd
 from varsel.checks import as_spelt
 from varsel.data import limits
 from varsel.data.candidates import Candidates
-from varsel.data.coding import Coding, Target
-from varsel.data.formula.algebra import Formula, parents_of, uncontrasted
+from varsel.data.coding import BLANK, Coding, Grouping, Target
+from varsel.data.formula.algebra import (
+    Formula,
+    parents_of,
+    uncontrasted,
+    variables_of,
+)
 from varsel.data.formula.evaluation import learn, reference_level
 from varsel.data.formula.functions import learners_of, unwrapped
 from varsel.data.formula.syntax import Call, Variable, columns_of, name_of, quoted
-from varsel.data.frames import as_frame, check_columns, factorize
-from varsel.data.matrix import check_levels, check_size, levels_of
+from varsel.data.frames import check_columns, factorize
+from varsel.data.incomplete import Incomplete
+from varsel.data.matrix import check_levels, check_size, level_codes, levels_of
 from varsel.data.options import Options
-from varsel.data.reading import read_frame, with_values
+from varsel.data.per_row import check_variables, offsets_of, repeated_rows
 from varsel.data.recipe import Design, Recipe
-from varsel.data.response import (
-    attach,
-    attach_arrays,
-    check_variables,
-    declared_levels,
-    offsets_of,
-    ordered_levels,
-    target_of,
-)
+from varsel.data.response import declared_levels, ordered_levels, target_of
 from varsel.data.rows import Profile, UsableRows, check_cells, sample_of, usable_rows
+from varsel.data.shifts import check_time_order, present_columns
 from varsel.data.usage import RowCounts, Usage
 from varsel.errors import InputError, unknown
 from varsel.options.values import as_names
@@ -77,16 +76,57 @@ class Plan:
 
     def design(self, frame: pd.DataFrame) -> Design:
         """The design of a whole table."""
-        rows, profile = self._profile(frame)
-        design = self._finish(profile, rows_held=len(rows.used))
-        sample = self._sample(rows, design.recipe.coding)
-        self._check_response(profile.with_response(sample.y))
-        return replace(design, sample=sample, rows=rows.positions, last_row=rows.last)
+        if self.target.weight_kind == "frequency" and self.target.weights is not None:
+            return self._design_of_repeats(frame, self.target.weights)
+        rows = usable_rows(frame, self.target, self.coding, self.options.incomplete)
+        filled, plan = rows.filled(), replace(self, target=self._labelled(rows))
+        profile = self._profile(filled)
+        design = plan._finish(profile, rows_held=len(rows.used))
+        coding = design.recipe.coding
+        sample = plan._sample(filled, coding)
+        self._check_response(profile.with_response(sample.y), sample.status)
+        design = replace(design, sample=sample, rows=rows.positions, last_row=rows.last)
+        if not (imputed := {c: int(rows.gaps[c].sum()) for c in coding.columns if c in rows.gaps}):
+            return design
+        incomplete = Incomplete.of(coding, rows.inputs, rows.used, sample)
+        usage = replace(design.usage, imputed=_most_first(imputed))
+        return replace(design, incomplete=incomplete, usage=usage)
+
+    def _design_of_repeats(self, frame: pd.DataFrame, weights: Variable) -> Design:
+        """Rows are repeated before anything is learned, so that every figure is as if they were."""
+        repeats = repeated_rows(weights, frame, len(self.columns))
+        plan = replace(self, target=replace(self.target, weights=None))
+        repeated = frame[plan.columns].iloc[repeats]
+        design = plan.learn(repeated).design(repeated)
+        note = f"By their frequency weights, the {len(frame):,} rows stand for {len(repeats):,}."
+        assert design.sample is not None
+        sample = replace(design.sample, places=repeats[design.rows])
+        incomplete = design.incomplete and replace(design.incomplete, placeholder=sample)
+        usage = replace(design.usage, notes=(note,))
+        return replace(
+            design, sample=sample, rows=sample.places, usage=usage, incomplete=incomplete
+        )
+
+    def _labelled(self, rows: UsableRows) -> Target:
+        """The target with the classes and groups that these rows have."""
+
+        def labelled(grouping: Grouping) -> Grouping:
+            return replace(grouping, labels=tuple(rows.groups[grouping].labels.tolist()))
+
+        target = self.target
+        if target.classes:
+            codes = level_codes(
+                target.variable, target.classes, self.coding, rows.outputs, rows.used
+            )
+            target = replace(target, classes=tuple(compress(target.classes, np.bincount(codes))))
+        strata = target.strata and labelled(target.strata)
+        return replace(target, strata=strata, absorbed=tuple(map(labelled, target.absorbed)))
 
     def piece(self, chunk: pd.DataFrame) -> tuple[Profile, Sample, list[Hashable]]:
         """A chunk's profile, its rows with a column for every level in it, and their keys."""
         check_columns(chunk, self.columns)
-        rows, profile = self._profile(chunk)
+        rows = usable_rows(chunk, self.target, self.coding)
+        profile = self._profile(rows)
         levels = {factor: tuple(sorted(seen)) or ("",) for factor, seen in profile.levels.items()}
         coding = replace(self.coding, levels=levels, intercept=False)
         check_size(coding, len(rows.used))
@@ -99,17 +139,16 @@ class Plan:
         self._check_response(profile)
         return design
 
-    def _profile(self, frame: pd.DataFrame) -> tuple[UsableRows, Profile]:
-        rows = usable_rows(frame, self.target, self.coding)
+    def _profile(self, rows: UsableRows) -> Profile:
         levels = {}
         for factor in self.factors:
             codes, labels = levels_of(factor, self.coding, rows.inputs, rows.used)
             levels[factor] = frozenset(compress(labels, np.bincount(codes)))
-        return rows, Profile(rows.counts, levels)
+        return Profile(rows.counts, levels)
 
     def _sample(self, rows: UsableRows, coding: Coding) -> Sample:
         sample, family = sample_of(rows, self.target, coding), self.options.family
-        if not family.gaussian:
+        if not family.gaussian and family.response in ("number", "binary"):
             bad, allowed = family.outside(sample.y)
             advice = ", or a count out of `trials`" if family.binary else ""
             allowed = f"{allowed} in a {family.name.replace('_', ' ')} model{advice}"
@@ -118,16 +157,17 @@ class Plan:
 
     def _usage(self, counts: RowCounts) -> Usage:
         """The usage of the rows, if there are enough of them."""
-        missing = dict(sorted(counts.missing.items(), key=lambda item: (-item[1], item[0])))
         usage = Usage(
             rows_read=counts.read,
             rows_used=counts.used,
-            missing=missing,
+            missing=_most_first(counts.missing),
             weightless=counts.weightless,
             recovery=counts.recovery(),
             set_aside=self.candidates.set_aside,
             codes=self.candidates.codes,
             event=self.target.event,
+            status=name_of(self.target.status) if self.target.status else None,
+            blanks=tuple(name_of(each) for each in self.candidates.blanks if each in self.factors),
             lead=self.target.lead,
             index=self.target.index,
         )
@@ -139,7 +179,7 @@ class Plan:
 
     def _finish(self, profile: Profile, rows_held: int) -> Design:
         usage, terms = self._usage(profile.counts), self.coding.terms
-        if constant := profile.constant_factors():
+        if constant := [factor for factor, seen in profile.levels.items() if len(seen) == 1]:
             reasons = dict.fromkeys(map(name_of, constant), "only one level")
             usage = replace(usage, set_aside={**self.candidates.set_aside, **reasons})
             varies = set(constant).isdisjoint
@@ -159,66 +199,68 @@ class Plan:
         )
 
     def _levels(self, factor: Variable, seen: frozenset[str]) -> tuple[str, ...]:
-        levels = ordered_levels(seen, self.factors[factor])
+        levels = ordered_levels(seen, (BLANK, *self.factors[factor]))
         if (reference := reference_level(factor)) is not None:
             if reference not in seen:
                 raise unknown("level", reference, levels)
             levels.sort(key=lambda level: level != reference)
         return tuple(levels)
 
-    def _check_response(self, profile: Profile) -> None:
-        if profile.lowest == profile.highest and not self.coding.offsets:
+    def _check_response(self, profile: Profile, status: np.ndarray | None = None) -> None:
+        if status is not None and not status.any():
+            raise InputError(
+                f"None of the {len(status):,} rows used has an event in {self.target.name}."
+            )
+        is_offset = self.coding.offsets and not self.target.classes
+        if status is None and profile.lowest == profile.highest and not is_offset:
             raise InputError(
                 f"The response {self.target.name!r} is constant on the {profile.counts.used:,} "
                 "rows used, so there is nothing to explain."
             )
 
 
-def design_of_table(
-    formula: str | None, data: Any, response: str | None, options: Options
-) -> Design:
-    table = read_frame(data, categorical=options.categorical)
-    frame, options = attach_arrays(table.provisional(), options)
-    if len(frame) < 1000 and frame.size < 10_000_000:
-        frame = frame.copy()  # This joins short columns in one block, which pandas reads faster.
-    plan = plan_of(formula, frame, response, options)
-    table.check(plan.columns)
-    design = plan.learn(frame).design(frame).read_with(table.missing)
-    usage = replace(design.usage, notes=tuple(table.notes))
-    unread = {name: table.frame[name].array for name in table.faults}
-    return replace(design, usage=usage, table=with_values(frame.copy(deep=False), unread))
-
-
-def design_of_columns(X: Any, y: Any, options: Options) -> Design:
-    frame = as_frame(X)
-    with_y, response = attach(frame, y, "y", "y")
-    if response in frame:
-        raise InputError(f"X holds the response {response!r} itself. Drop it from X.")
-    design = design_of_table(None, with_y, response, replace(options, as_given=True))
-    return replace(design, recipe=replace(design.recipe, inputs=tuple(frame.columns.tolist())))
+def _most_first(counts: Mapping[str, int]) -> dict[str, int]:
+    return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
 
 
 def plan_of(
     formula: str | None, frame: pd.DataFrame, response: str | None, options: Options
 ) -> Plan:
     """Read the formula, or take all other columns, and judge each column that is used."""
-    if (formula is None) == (response is None):
-        raise InputError("Give either a `formula` or a `response`.")
     options = options.spelt_as(frame.columns)
+    if [formula, response, options.time].count(None) != 2:
+        raise InputError(
+            "Give either a `formula` or a `response`, which for a Cox model is the `time`."
+        )
     if formula is None:
-        formula = f"{quoted(as_spelt(str(response), frame.columns))} ~ ."
+        formula = f"{quoted(as_spelt(options.time or str(response), frame.columns))} ~ ."
     parsed = Formula(formula)
-    target, offsets = target_of(parsed.response, frame, options), offsets_of(options, frame)
+    parsed.products([])  # This finds the strata, on which the meaning of "." depends.
+    if options.index is not None:
+        check_columns(frame, [options.index])
+    elif options.lead:
+        check_time_order(frame, "`lead`")
+    target, offsets = target_of(parsed, frame, options), offsets_of(options, frame)
     check_columns(frame, options.categorical)
-    taken = {target.index, *columns_of(*offsets, *target.variables[bool(target.lead) :])}
-    products = parsed.products([name for name in frame.columns.tolist() if name not in taken])
+    explained = (
+        set() if target.lead else present_columns(columns_of(parsed.response), parsed.shifts)
+    )
+    taken = {target.index, *parsed.shifts, *explained, *columns_of(*offsets, *target.variables[1:])}
+    taken.update(name for each in target.groupings for name in columns_of(*each.variables))
+    products = Formula(formula).products([c for c in frame.columns.tolist() if c not in taken])
     check_variables(frame, parsed.mentioned)
-    if not target.lead and any(parsed.response in product for product in products):
+    inputs = present_columns(map(name_of, variables_of(products)), parsed.shifts)
+    outputs = [target.variable, target.status] if target.status else [parsed.response]
+    if not target.lead and not inputs.isdisjoint(map(name_of, outputs)):
         raise InputError(f"The response {target.name!r} cannot also explain itself.")
     members = (name for group in (options.groups or {}).values() for name in as_names(group))
     candidates = Candidates({*parsed.mentioned, *options.include, *members})
     terms = candidates.terms(products, frame, options, target)
-    coding = Coding(terms, options.intercept and parsed.intercept, (*parsed.offsets, *offsets))
+    # Thresholds, baseline hazards and absorbed factors are intercepts that cannot be left out.
+    has_own = options.family.response in ("survival", "ordered") or bool(target.absorbed)
+    intercept = has_own or (options.intercept and parsed.intercept)
+    blanks = dict.fromkeys(candidates.blanks, (BLANK,))
+    coding = Coding(terms, intercept, (*parsed.offsets, *offsets), blanks)
     factors = {f: _declared_levels(f, frame) for f in coding.variables if f in candidates.factors}
     return Plan(target, coding, options, factors, candidates)
 

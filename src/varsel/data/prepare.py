@@ -14,6 +14,7 @@ import pandas as pd
 
 from varsel.data import files
 from varsel.data.design import Design, Options, design_of
+from varsel.data.formula.algebra import needs_earlier_rows
 from varsel.data.frames import Columnar
 from varsel.data.kinds import HEAD
 from varsel.data.options import PER_ROW
@@ -48,7 +49,7 @@ def prepare(
 ) -> Prepared:
     """The design, with its rows or, if they were streamed, their triangle."""
     settings = Options(**options)
-    if need := _need_for_rows(settings):
+    if need := _need_for_rows(formula, settings):
         if stream:
             raise InputError(f"{need} needs the rows in memory. Leave out `stream`.")
         stream = False
@@ -69,11 +70,19 @@ def prepare(
     return Prepared(design, design.sample)
 
 
-def _need_for_rows(options: Options) -> str | None:
+def _need_for_rows(formula: str | None, options: Options) -> str | None:
     if not options.family.gaussian:
         return f"The {options.family.name} family"
     if options.lead or options.index is not None:
         return "Time order, with `lead` or `index`,"
+    if needs_earlier_rows(formula):
+        return "A formula with lag() or diff()"
+    if options.grouped_by or "cluster(" in (formula or ""):
+        return f"`{options.grouped_by or 'cluster'}`"
+    if options.weight_kind in ("frequency", "sampling"):
+        return f'`weight_kind="{options.weight_kind}"`'
+    if options.incomplete == "impute":
+        return "Imputation"
     by_row = [name for name in PER_ROW if not isinstance(getattr(options, name), str | None)]
     return f"`{by_row[0]}` given as values, not as a column," if by_row else None
 

@@ -15,7 +15,7 @@ import numpy as np
 from varsel.checks import as_spelt
 from varsel.data.coding import Coding, Target
 from varsel.data.formula.functions import FACTORS, FUNCTIONS, STATISTICS, unwrapped
-from varsel.data.formula.syntax import Call, Expression, Text, Variable
+from varsel.data.formula.syntax import Call, Expression, Text, Variable, columns_of, shifts_among
 from varsel.data.usage import Usage, listing
 from varsel.errors import InputError
 from varsel.options.reading import ReadingOptions
@@ -24,6 +24,8 @@ from varsel.terms import Terms
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from varsel.data.incomplete import Incomplete
 
 _RESERVED = {"np", "C", "I", "Q", "Treatment", "bs", "cr", "Intercept"}
 _LITERAL = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?|True|False")
@@ -59,12 +61,29 @@ class Recipe:
     @property
     def columns(self) -> list[str]:
         """The data columns that a prediction needs."""
-        return self.coding.columns
+        if not (shifts := shifts_among(self._inputs)):
+            return self._inputs
+        names = columns_of(*self._inputs, *shifts.values(), *filter(None, [self.target.index]))
+        return [name for name in names if name not in shifts]
+
+    @property
+    def _inputs(self) -> list[str]:
+        return (
+            columns_of(*self.coding.columns, *self._grouped)
+            if self._grouped
+            else self.coding.columns
+        )
+
+    @property
+    def _grouped(self) -> list[Variable]:
+        groupings = filter(None, [self.target.strata, *self.target.absorbed])
+        return [each for grouping in groupings for each in grouping.variables]
 
     @property
     def factors(self) -> list[str]:
         """The data columns that are factors as they stand."""
-        return [name for each in self.coding.levels if isinstance(name := unwrapped(each), str)]
+        variables = (*self.coding.levels, *self._grouped)
+        return [name for each in variables if isinstance(name := unwrapped(each), str)]
 
     def layout(self) -> tuple[np.ndarray, tuple[str, ...], np.ndarray]:
         """Where each term's columns start, their names, and which are spare."""
@@ -80,13 +99,41 @@ class Recipe:
         from varsel.data.reading import read_frame, with_values
 
         frame = as_frame(data, self.inputs)
-        if absent := [name for name in self.columns if name not in frame]:
-            others = frame.columns.difference([*self.columns, *self.inputs])
+        # Lags that are given as columns need no earlier rows.
+        needed = self._inputs if all(name in frame for name in self._inputs) else self.columns
+        if absent := [name for name in needed if name not in frame]:
+            others = frame.columns.difference([*needed, *self.inputs])
             frame = frame.rename(columns={as_spelt(name, others): name for name in absent})
-        _require(frame, self.columns)
-        table = read_frame(frame[self.columns], ReadingOptions(missing=self.missing), self.factors)
-        table.check(self.columns)
-        return with_values(frame, {name: cells.array for name, cells in table.frame.items()})
+        _require(frame, needed)
+        types = dict(zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True))
+        if unread := [name for name in needed if self.missing or types[name].kind not in "fiub"]:
+            table = read_frame(frame[unread], ReadingOptions(missing=self.missing), self.factors)
+            table.check(unread)
+            frame = with_values(frame, {name: cells.array for name, cells in table.frame.items()})
+        return _with_shifts(frame, self._inputs, self.target.index)
+
+    def strata(self, data: Any) -> np.ndarray | None:
+        """Each row's stratum, or -1 where a cell is missing. An unseen one is refused."""
+        from varsel.data.groups import known_strata
+
+        return known_strata(self.target.strata, self.frame(data)) if self.target.strata else None
+
+    def absorbed(self, data: Any) -> np.ndarray | None:
+        """A column of codes for each absorbed factor, with -1 for a missing or unseen level."""
+        from varsel.data.groups import group_codes
+
+        if not self.target.absorbed:
+            return None
+        frame = self.frame(data)
+        return np.array([group_codes(f, frame).among(f.labels) for f in self.target.absorbed]).T
+
+    def matrix_with_gaps(self, data: Any) -> np.ndarray:
+        """As `matrix`, but NaN only in the columns of those terms that lack an input."""
+        frame = self.frame(data)
+        x = self.matrix(frame)
+        if len(rows := np.flatnonzero(np.isnan(x).any(axis=1))):
+            x[rows] = np.hstack([self.cut([name]).matrix(frame.iloc[rows]) for name in self.names])
+        return x
 
     def matrix(self, data: Any) -> np.ndarray:
         """Every design column, spare ones too. A row that lacks an input is NaN."""
@@ -116,14 +163,22 @@ class Recipe:
         """The rows that these terms can use, with their response, and their positions."""
         from varsel.data.rows import sample_of, usable_rows
 
-        frame = self.frame(data)
-        _require(frame, [*self.target.columns, *filter(None, [self.target.index])])
-        rows = usable_rows(frame, self.target, self.coding)
-        return sample_of(rows, self.target, self.coding), rows.positions
+        target = replace(self.target, clusters=(), survey_strata=None)
+        frame = _with_shifts(self.frame(data), target.columns, target.index)
+        _require(frame, [*target.columns, *filter(None, [target.index])])
+        self.strata(frame)  # This refuses an unseen stratum.
+        rows = usable_rows(frame, target, self.coding)
+        return sample_of(rows, target, self.coding), rows.positions
 
     def formula(self) -> str:
         """The same model as text for statsmodels, which takes weights and offsets separately."""
         return _statsmodels_formula(self.target, self.coding)
+
+
+def _with_shifts(frame: "pd.DataFrame", names: list[str], index: str | None) -> "pd.DataFrame":
+    from varsel.data.shifts import with_shifts
+
+    return with_shifts(frame, shifts_among(name for name in names if name not in frame), index)
 
 
 def _require(frame: "pd.DataFrame", columns: list[str]) -> None:
@@ -145,6 +200,8 @@ class Design:
     """With a lead, the row to forecast from."""
     table: "pd.DataFrame | None" = None
     """All of the user's table, for columns that are no terms. None for clean arrays."""
+    incomplete: "Incomplete | None" = None
+    """The rows with their gaps, if those are to be imputed. `sample` then must not be fitted."""
 
     def read_with(self, missing: Iterable[str]) -> Self:
         """The design of a file in which these cells stood for missing values."""
@@ -157,7 +214,10 @@ class Design:
     @property
     def ordered(self) -> bool:
         """Whether the sample's rows are in time order."""
-        return self.recipe.lead > 0 or self.recipe.target.index is not None
+        target, shifts = self.recipe.target, shifts_among(self.recipe.coding.columns)
+        return bool(
+            target.lead or target.index is not None or shifts or shifts_among(target.columns)
+        )
 
 
 def _statsmodels_formula(target: Target, coding: Coding) -> str:
@@ -170,6 +230,8 @@ def _statsmodels_formula(target: Target, coding: Coding) -> str:
 
 
 def _response(target: Target, coding: Coding) -> str:
+    if target.status is not None:
+        return target.name
     sides = [y := _python(target.variable, coding)]
     if target.event is not None:
         sides = [f"(1 * ({y} == {_level(target.event)}))"]
@@ -202,6 +264,9 @@ def _level(level: str) -> str:
 
 def _python(expression: Expression, coding: Coding) -> str:
     match expression:
+        case str(name) if call := shifts_among([name]).get(name):
+            inner, steps = (_python(each, coding) for each in call.arguments)
+            return f"({inner}.{'shift' if call.function == 'lag' else 'diff'}({steps}))"
         case str(name):
             is_safe = name.isascii() and name.isidentifier() and not keyword.iskeyword(name)
             return name if is_safe and name not in _RESERVED else f"Q({name!r})"

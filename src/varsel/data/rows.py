@@ -10,14 +10,23 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from varsel.data.coding import Coding, Target
+from varsel.data.coding import Coding, Grouping, Target
 from varsel.data.dates import time_order
 from varsel.data.formula.evaluation import values
 from varsel.data.formula.functions import forgives_gaps, unwrapped
-from varsel.data.formula.syntax import Variable, columns_of, name_of
+from varsel.data.formula.syntax import Variable, columns_of, name_of, shifts_among
 from varsel.data.frames import cell_error, infinite, is_missing, number_columns
-from varsel.data.matrix import check_levels, column_of, design_matrix, levels_of, offset_of
-from varsel.data.usage import FEW_COLUMNS, KEPT_PATTERNS, RowCounts
+from varsel.data.groups import GroupCodes, group_codes
+from varsel.data.matrix import (
+    check_levels,
+    column_of,
+    design_matrix,
+    level_codes,
+    levels_of,
+    offset_of,
+)
+from varsel.data.reading import with_values
+from varsel.data.usage import FEW_COLUMNS, KEPT_PATTERNS, RowCounts, is_costly
 from varsel.errors import InputError
 from varsel.sample import Sample
 
@@ -32,6 +41,21 @@ class UsableRows(NamedTuple):
     """Where the used rows of `inputs` stand in the user's frame."""
     last: pd.DataFrame | None
     counts: RowCounts
+    groups: Mapping[Grouping, GroupCodes]
+    """For the used rows."""
+    gaps: Mapping[str, np.ndarray]
+    """By column, the missing cells of the used rows. They are there only to be imputed."""
+
+    def filled(self) -> "UsableRows":
+        """With a stand-in for each missing cell: the first value of its column."""
+        columns = {}
+        for name, mask in self.gaps.items():
+            if mask.all():
+                raise InputError(f"{name!r} has no value in any row that is used. Leave it out.")
+            sources = np.arange(len(self.inputs))
+            sources[self.used[mask]] = self.used[mask.argmin()]
+            columns[name] = self.inputs[name].array.take(sources)
+        return self._replace(inputs=with_values(self.inputs, columns))
 
 
 @dataclass(frozen=True)
@@ -58,19 +82,10 @@ class Profile:
     def with_response(self, y: np.ndarray) -> Self:
         return replace(self, lowest=y.min(initial=np.inf), highest=y.max(initial=-np.inf))
 
-    def constant_factors(self) -> list[Variable]:
-        """The factors with one level, which can be set aside unless they have cost rows."""
-        constant = [factor for factor, seen in self.levels.items() if len(seen) == 1]
-        for factor in constant:
-            if frozenset(columns_of(factor)) in self.counts.patterns:
-                raise InputError(
-                    f"{name_of(factor)!r} is either {min(self.levels[factor])!r} or empty. If "
-                    "empty is a level, fill in those cells; if not, name the column in `exclude`."
-                )
-        return constant
 
-
-def usable_rows(frame: pd.DataFrame, target: Target, coding: Coding) -> UsableRows:
+def usable_rows(
+    frame: pd.DataFrame, target: Target, coding: Coding, incomplete: str = "drop"
+) -> UsableRows:
     order = np.arange(len(frame))
     if target.index is not None:
         order = time_order(frame[target.index], distinct=target.lead > 0)
@@ -83,6 +98,8 @@ def usable_rows(frame: pd.DataFrame, target: Target, coding: Coding) -> UsableRo
             last = last.set_index(target.index, drop=False)
 
     gaps = gaps_of(outputs, target.variables, coding)
+    groups = {grouping: group_codes(grouping, outputs) for grouping in target.groupings}
+    gaps |= {each.name: gap for each, found in groups.items() if (gap := found.codes < 0).any()}
     counted = np.flatnonzero(~any_of(gaps, len(inputs)))
     known = len(counted)
     for variable in (target.weights, target.trials):
@@ -92,6 +109,12 @@ def usable_rows(frame: pd.DataFrame, target: Target, coding: Coding) -> UsableRo
             counted = counted[amounts > 0]
     holes = gaps_of(inputs, coding.variables, coding)
     used = counted[~any_of(holes, len(inputs))[counted]] if holes else counted
+    imputed = {}
+    if incomplete == "impute" or (incomplete == "auto" and is_costly(len(used), len(counted))):
+        # An offset is known or nothing, and the rows before the first have no values to recover.
+        fixed = {*columns_of(*coding.offsets), *shifts_among(holes)}
+        imputed = {name: holes.pop(name) for name in list(holes) if name not in fixed}
+        used = counted[~any_of(holes, len(inputs))[counted]]
 
     for name, mask in holes.items():
         gaps[name] = gaps.get(name, False) | mask
@@ -99,13 +122,17 @@ def usable_rows(frame: pd.DataFrame, target: Target, coding: Coding) -> UsableRo
     lost = len(counted) - len(used)
     patterns = _patterns({name: mask[counted] for name, mask in holes.items()} if lost else {})
     counts = RowCounts(len(frame), len(used), known - len(counted), lost, missing, patterns)
-    return UsableRows(inputs, outputs, used, order[used], last, counts)
+    groups = {grouping: found.on(used) for grouping, found in groups.items()}
+    imputed = {name: mask[used] for name, mask in imputed.items() if mask[used].any()}
+    return UsableRows(inputs, outputs, used, order[used], last, counts, groups, imputed)
 
 
 def gaps_of(
     frame: pd.DataFrame, variables: Sequence[Variable], coding: Coding
 ) -> dict[str, np.ndarray]:
     """By column, the missing cells that leave one of these variables without a value."""
+    if coding.levels:
+        variables = [each for each in variables if not coding.has_blank(each)]
     missing = missing_cells(frame, columns_of(*variables))
     gaps: dict[str, np.ndarray] = {}
     for variable in variables if missing else ():
@@ -119,8 +146,10 @@ def gaps_of(
     return {name: mask for name, mask in gaps.items() if mask.any()}
 
 
-def missing_cells(frame: pd.DataFrame, names: Sequence[str]) -> dict[str, np.ndarray]:
-    """Where each column that has missing cells has them. Infinite cells are refused."""
+def missing_cells(
+    frame: pd.DataFrame, names: Sequence[str], finite: bool = True
+) -> dict[str, np.ndarray]:
+    """Where each column that has missing cells has them. With `finite`, infinity is refused."""
     dtypes = dict(zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True))
     found, floats = {}, []
     for name in names:
@@ -131,7 +160,7 @@ def missing_cells(frame: pd.DataFrame, names: Sequence[str]) -> dict[str, np.nda
     with np.errstate(all="ignore"):
         for name, cells in zip(floats, number_columns(frame, floats), strict=True):
             if not math.isfinite(np.einsum("i->", cells)):
-                if (endless := np.isinf(cells)).any():
+                if finite and (endless := np.isinf(cells)).any():
                     raise infinite(frame[name], endless)
                 found[name] = np.isnan(cells)
     return {name: found[name] for name in names if name in found and found[name].any()}
@@ -163,20 +192,58 @@ def check_cells(
 
 
 def sample_of(rows: UsableRows, target: Target, coding: Coding) -> Sample:
-    def output(variable: Variable | None) -> np.ndarray | None:
-        if variable is None:
-            return None
+    index = rows.outputs.index[rows.used]
+
+    def output(variable: Variable) -> np.ndarray:
         return column_of(variable, coding, rows.outputs, rows.used)
 
-    if target.event is None:
-        y = column_of(target.variable, coding, rows.outputs, rows.used)
+    def is_event(variable: Variable) -> np.ndarray:
+        if target.event is None:
+            return output(variable)
+        codes, levels = levels_of(variable, coding, rows.outputs, rows.used)
+        return np.array([level == target.event for level in levels], float)[codes]
+
+    def codes(grouping: Grouping) -> np.ndarray:
+        found = rows.groups[grouping]
+        return found.among(grouping.labels) if grouping.labels else found.codes
+
+    def stacked(groupings: Sequence[Grouping]) -> np.ndarray | None:
+        return np.array([codes(each) for each in groupings]).T if groupings else None
+
+    trials, weights, start = (
+        None if each is None else output(each)
+        for each in (target.trials, target.weights, target.start)
+    )
+    if target.classes:
+        y = level_codes(target.variable, target.classes, coding, rows.outputs, rows.used) * 1.0
+    elif target.status is None:
+        y = is_event(target.variable)
     else:
-        codes, levels = levels_of(target.variable, coding, rows.outputs, rows.used)
-        y = np.array([level == target.event for level in levels], float)[codes]
-    if (trials := output(target.trials)) is not None:
-        index, outside = rows.outputs.index[rows.used], (y < 0) | (y > trials)
+        y = np.ones(len(index)) if target.variable == target.status else output(target.variable)
+        if start is None:
+            check_cells(target.variable, y, index, y < 0, "zero or more")
+        else:
+            check_cells(target.variable, y, index, y <= start, "later than the row's start")
+    if trials is not None:
+        outside = (y < 0) | (y > trials)
         check_cells(target.variable, y, index, outside, "between 0 and the number of trials")
         y /= trials
-    x = design_matrix(coding, rows.inputs, rows.used)
-    offset = offset_of(coding, rows.inputs, rows.used)
-    return Sample(x, y, output(target.weights), offset, trials, coding.intercept)
+    if (sampled := target.weight_kind == "sampling") and weights is not None and len(weights):
+        weights /= weights.mean()
+    return Sample(
+        design_matrix(coding, rows.inputs, rows.used),
+        y,
+        weights,
+        offset_of(coding, rows.inputs, rows.used),
+        trials,
+        coding.intercept,
+        status=None if target.status is None else is_event(target.status),
+        start=start,
+        strata=None if target.strata is None else codes(target.strata),
+        classes=target.classes,
+        clusters=stacked(target.clusters),
+        survey_strata=None if target.survey_strata is None else codes(target.survey_strata),
+        absorbed=stacked(target.absorbed),
+        places=rows.positions,
+        sampled=sampled,
+    )

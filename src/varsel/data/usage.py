@@ -11,6 +11,11 @@ _LARGE_SHARE = 0.1
 _LISTED = 6
 
 
+def is_costly(complete: int, rows: int) -> bool:
+    """Whether keeping only the complete rows loses more than a tenth of them."""
+    return rows - complete > _LARGE_SHARE * rows
+
+
 class Recovery(NamedTuple):
     """Rows that leaving out a few columns would bring back."""
 
@@ -67,6 +72,12 @@ class Usage:
     codes: Mapping[str, list[str]] = field(default_factory=dict)
     """What look like codes for a missing value, in the columns set aside for them."""
     event: str | None = None
+    status: str | None = None
+    """For a time to an event, what says whether the event was seen."""
+    imputed: Mapping[str, int] = field(default_factory=dict)
+    """Imputed cells by column, the most first."""
+    blanks: tuple[str, ...] = ()
+    """The factors whose empty cells are a level."""
     lead: int = 0
     index: str | None = None
     notes: tuple[str, ...] = ()
@@ -94,7 +105,12 @@ class Usage:
         if self.set_aside:
             columns = (f"{name} ({why})" for name, why in self.set_aside.items())
             sentences.append(f"Set aside: {_listed(columns, 3 * _LISTED)}.")
-        if self.event is not None:
+        if self.blanks:
+            sentences.append(f"Empty cells are a level of {_listed(self.blanks, 3 * _LISTED)}.")
+        if self.status is not None:
+            event = self.status if self.event is None else f"{self.event!r} in {self.status}"
+            sentences.append(f"The event is {event}.")
+        elif self.event is not None:
             sentences.append(f"The event is {self.event!r}.")
         if self.lead:
             order = "in the order given" if self.index is None else f"in order of {self.index}"

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,9 +11,10 @@ import msgspec
 import numpy as np
 from msgspec.structs import asdict
 
+from varsel.completion import Completion
 from varsel.criteria import Baseline
 from varsel.data import limits
-from varsel.data.coding import Coding, Target
+from varsel.data.coding import Coding, Grouping, Target
 from varsel.data.formula.functions import check_functions, learners_of
 from varsel.data.formula.syntax import Variable, parse, source_of
 from varsel.data.recipe import Recipe
@@ -23,9 +24,10 @@ from varsel.families import resolve_family
 from varsel.model import schema
 from varsel.model.regression import Regression
 from varsel.output import PathLike, write_text
+from varsel.pooling import Pooling
 from varsel.show.json import plain
 
-_EXPRESSIONS = ("variable", "trials", "weights")
+_EXPRESSIONS = ("variable", "trials", "weights", "status", "start")
 """The fields of a response that are saved as formula text."""
 
 
@@ -104,11 +106,17 @@ def fields_of(document: schema.SavedModel) -> dict[str, Any]:
         holds = entry.column < width and entry.column not in kept >= set(entry.sources)
         require(holds, "redundant", "name the right columns")
     require(document.baseline.n >= estimate.rank, "baseline.n", "cover the coefficients")
+    levels = [(len(each.labels),) for each in recipe.target.absorbed]
+    require(
+        [each.shape for each in estimate.effects] == levels, "estimate.effects", "fit the levels"
+    )
     facts = asdict(document.baseline)
+    if facts["intercept"] is None:
+        facts["intercept"] = recipe.intercept
     return {
         "recipe": recipe,
         "family": resolve_family(name, **family),
-        "baseline": Baseline(**facts, family=document.kind, intercept=recipe.intercept),
+        "baseline": Baseline(**facts, family=document.kind),
         "estimate": estimate,
         "standardisers": _shaped(document.standardisers, "standardisers", len(estimate.slopes)),
         "sources": {entry.column: entry.sources for entry in document.redundant},
@@ -128,10 +136,25 @@ def estimate_of(saved: schema.SavedEstimate, width: int) -> Estimate:
     }
     _shaped(saved.centre, "estimate.centre", len(saved.columns))
     _shaped(saved.centred_coefficients, "estimate.centred_coefficients", count)
+
+    def root(array: np.ndarray, name: str) -> np.ndarray:
+        array = array if count else np.zeros((0, 0))
+        require(array.ndim == 2 and len(array) == count, f"estimate.{name}", f"have {count} rows")
+        return array
+
     for name in ("information_root", "robust_root"):
-        if (root := fields[name]) is not None:
-            fields[name] = root = root if count else np.zeros((0, 0))
-            require(root.ndim == 2 and len(root) == count, f"estimate.{name}", f"have {count} rows")
+        if fields[name] is not None:
+            fields[name] = root(fields[name], name)
+    if pooling := saved.pooling:
+        within, between = (
+            root(each, "pooling") for each in (pooling.within_root, pooling.between_root)
+        )
+        df = math.inf if pooling.complete_df is None else pooling.complete_df
+        fields["pooling"] = Pooling(pooling.imputations, within, between, df)
+    if completion := saved.completion:
+        means = _shaped(completion.means, "estimate.completion.means", width)
+        require(completion.covariance.size == width**2, "estimate.completion", "be square")
+        fields["completion"] = Completion(means, completion.covariance.reshape(width, width))
     return Estimate(**fields)
 
 
@@ -174,7 +197,10 @@ def _saved_recipe(recipe: Recipe) -> schema.SavedRecipe:
         whole = [each for each in product if (product, each) in coding.uncontrasted]
         return schema.SavedProduct([*map(source_of, product)], [*map(source_of, whole)])
 
-    texts = {
+    def grouping(each: Grouping) -> schema.SavedGrouping:
+        return schema.SavedGrouping([*map(source_of, each.variables)], each.labels)
+
+    texts = _groupings(target, grouping) | {
         name: None if target[name] is None else source_of(target[name]) for name in _EXPRESSIONS
     }
     return declared_part(
@@ -191,6 +217,9 @@ def _saved_recipe(recipe: Recipe) -> schema.SavedRecipe:
 def _recipe(saved: schema.SavedRecipe) -> Recipe:
     response = asdict(saved.response)
     response |= {name: _variable(response[name]) for name in _EXPRESSIONS if response[name]}
+    response |= _groupings(response, _grouping)
+    classes = saved.response.classes
+    require(len(set(classes)) == len(classes), "recipe.response.classes", "be distinct")
     terms, uncontrasted = {}, set()
     for term in saved.terms:
         terms[term.name] = tuple(tuple(map(_variable, each.variables)) for each in term.products)
@@ -209,6 +238,19 @@ def _recipe(saved: schema.SavedRecipe) -> Recipe:
     ).cut(terms, target.variables)
     limits.check(coding.built_width(), limits.MAX_COLUMNS, "columns", "")
     return Recipe(target, coding, saved.inputs, saved.missing)
+
+
+def _groupings(response: dict[str, Any], convert: Callable[[Any], Any]) -> dict[str, Any]:
+    """The groupings among the fields of a response, converted."""
+    single = {
+        name: response[name] and convert(response[name]) for name in ("strata", "survey_strata")
+    }
+    return single | {name: tuple(map(convert, response[name])) for name in ("absorbed", "clusters")}
+
+
+def _grouping(saved: schema.SavedGrouping) -> Grouping:
+    require(len(set(saved.labels)) == len(saved.labels), "labels", "be distinct")
+    return Grouping(tuple(map(_variable, saved.variables)), saved.labels)
 
 
 def _variable(text: str) -> Variable:

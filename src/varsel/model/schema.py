@@ -32,6 +32,12 @@ class SavedFamily(Struct):
     dispersion: Positive | None
     theta: Positive | None
     quasi: bool = False
+    ties: str | None = None
+
+
+class SavedGrouping(Struct):
+    variables: Annotated[list[Expression], Meta(min_length=1)]
+    labels: tuple[str, ...]
 
 
 class SavedResponse(Struct):
@@ -42,6 +48,14 @@ class SavedResponse(Struct):
     weights: Expression | None
     lead: Whole
     index: str | None
+    status: Expression | None = None
+    start: Expression | None = None
+    classes: tuple[str, ...] = ()
+    strata: SavedGrouping | None = None
+    absorbed: list[SavedGrouping] = []
+    clusters: list[SavedGrouping] = []
+    survey_strata: SavedGrouping | None = None
+    weight_kind: Literal["precision", "frequency", "sampling"] = "precision"
 
 
 class SavedProduct(Struct):
@@ -84,6 +98,20 @@ class SavedBaseline(Struct):
     extra: Annotated[int, Meta(ge=-1, lt=2**62)] = 0
     basis: str = ""
     df: Size | None = None
+    intercept: bool | None = None
+    """If absent, the recipe's. A Cox model's factors have contrasts, but it has no intercept."""
+
+
+class SavedPooling(Struct):
+    imputations: Annotated[int, Meta(ge=2, lt=2**31)]
+    within_root: Array
+    between_root: Array
+    complete_df: Whole | Size | None
+
+
+class SavedCompletion(Struct):
+    means: Array
+    covariance: Array
 
 
 class SavedEstimate(Struct):
@@ -102,6 +130,9 @@ class SavedEstimate(Struct):
     predictors: tuple[str, ...] = ()
     parallel: bool = False
     arrays: dict[str, Array] = {}
+    pooling: SavedPooling | None = None
+    completion: SavedCompletion | None = None
+    effects: tuple[Array, ...] = ()
 
 
 class SavedRedundancy(Struct):

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
-from itertools import chain, combinations
+from itertools import chain, combinations, pairwise
 
 from varsel.data import limits
-from varsel.data.formula.syntax import Parser, Variable, as_variable, name_of
+from varsel.data.formula.syntax import SHIFTS, Call, Parser, Variable, as_variable, name_of
 from varsel.errors import InputError
 from varsel.terms import Subset
 
@@ -72,6 +72,9 @@ class Formula:
         self._reader.expect("~")
         self.intercept = True
         self.offsets: list[Variable] = []
+        self.strata: list[Product] = []
+        self.clusters: list[Product] = []
+        self.shifts = self._reader.shifts
         self.mentioned: list[Variable] = []
         """Every variable on the right, those after a minus too."""
 
@@ -91,7 +94,11 @@ class Formula:
             if reader.next.kind == "number" and reader.next.value in ("0", "1"):
                 self.intercept = (reader.advance().value == "1") == self._adding
             elif self._adding and reader.is_at_call("offset"):
-                self.offsets.append(self._variable())
+                self.offsets += self._variables()
+            elif self._adding and reader.is_at_call("strata"):
+                self.strata.append(self._grouping())
+            elif self._adding and reader.is_at_call("cluster"):
+                self.clusters.append(self._grouping())
             elif sign == "+":
                 for key, product in self._crossing().items():
                     total.setdefault(key, product)
@@ -133,8 +140,8 @@ class Formula:
         if self._reader.next.kind != "number" or not order.isdigit() or not 0 < float(order) < 100:
             raise self._reader.error("a whole number from 1 to 99")
         self._reader.advance()
-        if is_variable:
-            name = product_name(*base.values())
+        if is_variable and len(base) == 1:
+            name = product_name(next(iter(base.values())))
             raise InputError(
                 f"In a formula {name}^{order} crosses {name} with itself, which is just {name}. "
                 f"For the power, write I({name}^{order})."
@@ -151,12 +158,35 @@ class Formula:
             return {(column,): (column,) for column in self._everything}
         if self._reader.is_at_call("offset"):
             raise InputError("An offset can only be added to a formula, with +.")
-        product = (self._variable(),)
-        return {product: product}
+        return sum_of((each,) for each in self._variables())
 
-    def _variable(self) -> Variable:
-        self.mentioned.append(as_variable(self._reader.variable()))
-        return self.mentioned[-1]
+    def _variables(self) -> list[Variable]:
+        variables = list(map(as_variable, self._reader.variables()))
+        self.mentioned += variables
+        return variables
+
+    def _grouping(self) -> Product:
+        [call] = self._reader.variables()
+        assert isinstance(call, Call)
+        if call.options or self._reader.next.value in (":", "*"):
+            raise InputError(
+                f"{call.source} takes only columns, and can only be added. For an effect that "
+                "differs between its groups, add an interaction such as x:group."
+            )
+        return tuple(map(as_variable, call.arguments))
+
+
+def needs_earlier_rows(formula: str | None) -> bool:
+    """Whether it calls lag() or diff()."""
+    tokens = Parser(formula or "").tokens
+    return any(
+        a.kind == "name" and a.value in SHIFTS and b.value == "(" for a, b in pairwise(tokens)
+    )
+
+
+def is_survival(formula: object) -> bool:
+    """Whether it is a formula whose response is a time to an event."""
+    return isinstance(formula, str) and Parser(formula).is_at_call("Surv")
 
 
 def parents_of(

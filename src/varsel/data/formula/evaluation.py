@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from varsel.data.formula.functions import FUNCTIONS, LEARNERS, State, unwrapped
+from varsel.data.formula.functions import FUNCTIONS, LEARNERS, State, learners_of, unwrapped
 from varsel.data.formula.syntax import Call, Expression, Text, Variable, columns_of, name_of
 from varsel.data.frames import factorize, is_missing, label, numbers, row_name
 from varsel.errors import InputError
@@ -32,6 +32,11 @@ def values(variable: Variable, frame: pd.DataFrame, learned: Learned) -> np.ndar
             f"{cells}. Correct the cell or change the transform."
         )
     return np.where(unknown, np.nan, result.T).T if unknown.any() else result
+
+
+def learned_values(variable: Variable, frame: pd.DataFrame) -> np.ndarray:
+    """The values of a variable whose transforms learn from this very frame."""
+    return values(variable, frame, learn(learners_of(variable), frame))
 
 
 def categories(variable: Variable, frame: pd.DataFrame, learned: Learned) -> pd.Series:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from varsel.data import limits
-from varsel.data.formula.syntax import Call, Expression, Variable, parts_of
+from varsel.data.formula.syntax import RANDOM_EFFECTS, Call, Expression, Variable, parts_of
 from varsel.errors import InputError, unknown
 
 State = list[float]
@@ -80,6 +80,21 @@ def bs(x: np.ndarray, state: State) -> np.ndarray:
 
 def learn_ns(x: np.ndarray, df: float | None = None, knots: Sequence[float] = ()) -> State:
     return _knots(x, df, 1, knots)
+
+
+def learn_rcs(x: np.ndarray, parms: Any = 5) -> State:
+    """A natural spline with the knots of Harrell's rms: so many, or these."""
+    knots = np.ravel(parms)
+    if len(knots) == 1:
+        if (count := _count(knots[0], "the number of knots")) < 3:
+            raise ValueError("it needs 3 knots or more")
+        tail = 0.1 if count == 3 else 0.05 if count < 7 else 0.025
+        knots = np.quantile(x, np.linspace(tail, 1 - tail, count))
+        if 10 <= len(x) < 100:
+            knots[[0, -1]] = np.sort(x)[[4, -5]]
+    if len(knots := np.unique(knots)) < 2:
+        raise ValueError("nearly all its values are the same")
+    return list(knots)
 
 
 def ns(x: np.ndarray, knots: State) -> np.ndarray:
@@ -201,14 +216,32 @@ LEARNERS = {
     "poly": Learner(learn_poly, poly),
     "bs": Learner(learn_bs, bs),
     "ns": Learner(learn_ns, ns),
+    "rcs": Learner(learn_rcs, ns),
 }
 
 FACTORS = ("factor", "relevel")
-_KNOWN = {name for name, _ in FUNCTIONS} | {*LEARNERS, *FACTORS, "c", "cbind", "Treatment"}
+_KNOWN = {name for name, _ in FUNCTIONS} | {*LEARNERS, *FACTORS, "c", "cbind", "Surv", "Treatment"}
+_SMOOTH = "Penalised smooths are not supported. Use a spline of fixed size, such as ns(x, 4)."
+_LACKED = {
+    **dict.fromkeys(["s", "te", "ti", "lo", "pspline", "cr", "cc"], _SMOOTH),
+    **dict.fromkeys(["frailty", "Error"], RANDOM_EFFECTS),
+    **dict.fromkeys(["strata", "cluster"], "It can only be added to a formula, with +."),
+    **dict.fromkeys(["cut", "cut2"], "Make the bands a column first, or use a spline: ns(x, 4)."),
+    **dict.fromkeys(["lead", "shift"], "Use lag(x, 1), or `lead` to explain a later response."),
+    **dict.fromkeys(["ordered", "as.ordered"], 'Use factor(x), or `family="ordinal"`.'),
+    "tt": "Split each row at several times, and use Surv(start, stop, status).",
+    "interaction": "Write a:b.",
+    "is.na": "Missing cells are handled by `incomplete`. For a flag, make it a column first.",
+    "as.numeric": "A column of numbers needs no conversion; I(x) keeps a postcode a number.",
+}
+"""What other programs' formulas have, with the way round it."""
+BASES = ("poly", "bs", "ns", "rcs")
 
 
 def check_functions(expression: Expression) -> None:
     for part in parts_of(expression):
+        if isinstance(part, Call) and part.function in _LACKED:
+            raise InputError(f"A formula cannot use {part.source} here. {_LACKED[part.function]}")
         if isinstance(part, Call) and part.function not in _KNOWN:
             raise unknown("function", part.function, sorted(filter(str.isidentifier, _KNOWN)))
 

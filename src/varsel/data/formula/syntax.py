@@ -1,6 +1,8 @@
 """Text to expression trees. Nothing is evaluated here, and only listed functions are known."""
 
 import re
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -43,6 +45,12 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _SYNONYMS = {"**": "^", "%": "%%", "C": "factor", "as.factor": "factor", "ceil": "ceiling"}
+SHIFTS = ("lag", "diff")
+RANDOM_EFFECTS = (
+    "Random effects are not supported. Name the groups in `absorb` for an intercept each, or in "
+    "`cluster` for errors that allow for them; or fit the mixed model elsewhere, and select with "
+    "ModelSpace.from_estimates."
+)
 _SWITCHES = {"T": 1.0, "F": 0.0}
 _TRUTH = {"TRUE": 1.0, "True": 1.0, "FALSE": 0.0, "False": 0.0}
 _BINDING = {
@@ -69,6 +77,8 @@ class Parser:
         self.tokens = [_token(match) for match in _TOKEN.finditer(self.text)]
         self.tokens.append(Token("end", "", len(self.text), len(self.text)))
         self.position = 0
+        self.shifts: dict[str, Call] = {}
+        """Each lag() and diff() so far. It is read as the name of a column that has to be made."""
         self._operators = 0
         depth = 0
         for token in self.tokens:
@@ -102,6 +112,8 @@ class Parser:
             raise self.error("an operator")
 
     def error(self, wanted: str) -> InputError:
+        if (self.next.kind, self.next.value) == ("sign", "|"):
+            return InputError(f"A formula cannot have a bar, as in (1 | site). {RANDOM_EFFECTS}")
         before, after = self.text[: self.next.start].strip(), self.text[self.next.start :]
         place = f"after {before[-30:]!r}" if before else "at the start"
         found = f", not {after[:20]!r}" if after else ""
@@ -115,10 +127,38 @@ class Parser:
         self._operators = 0
         return self._operation(0)
 
-    def variable(self) -> Expression:
-        """A name or a call, which ends at the next operator of the formula."""
+    def variables(self) -> list[Expression]:
+        """A name or a call, up to the next operator of the formula. lag(x, 1:3) is three."""
         self._operators = 0
-        return self._atom()
+        if not any(map(self.is_at_call, SHIFTS)):
+            return [self._atom()]
+        start, function = self.next.start, self.advance().value
+        self.advance()
+        return [*self._shifted(self._arguments(function, start, ")"))]
+
+    def _shifted(self, call: Call) -> list[str]:
+        given = [*call.arguments[1:], *(value for _, value in call.options)]
+        if not call.arguments:
+            raise InputError(f"{call.source} needs a column as its first argument.")
+        inner, steps, sources = call.arguments[0], given or [1.0], [call.source]
+        if isinstance(steps[0], Call) and steps[0].function == "c":
+            steps = [
+                k for k in parts_of(steps[0]) if not (isinstance(k, Call) and k.function == "c")
+            ]
+            sources = [f"{call.function}({self._source(inner)}, {name_of(k)})" for k in steps]
+        if len(given) > 1 or not all(type(k) is float and k >= 1 and k.is_integer() for k in steps):
+            raise InputError(
+                f"{call.source} takes a column and how many rows to look back: a whole number of 1 "
+                "or more, or several, as in 1:3."
+            )
+        if any(name not in ("k", "n", "lag") for name, _ in call.options):
+            raise InputError(f"{call.source} takes only a column and how many rows to look back.")
+        for source, k in zip(sources, steps, strict=True):
+            self.shifts[source] = Call(call.function, (as_variable(inner), k), source=source)
+        return sources
+
+    def _source(self, inner: Expression) -> str:
+        return str(inner) if inner in self.shifts else source_of(as_variable(inner))
 
     def _operation(self, weaker: int) -> Expression:
         start = self.next.start
@@ -164,21 +204,38 @@ class Parser:
         match self._arguments(_SYNONYMS.get(function, function), start, ")"):
             case Call("Q", (Text(name),), ()):
                 return name
+            case call if call.function in SHIFTS:
+                name, *others = self._shifted(call)
+                if others:
+                    raise InputError(f"{call.source} is several terms, so it cannot be inside one.")
+                return name
             case call:
                 return call
 
     def _arguments(self, function: str, start: int, closing: str) -> Call:
         arguments, options = [], []
         while True:
-            value = self._operation(0)
+            value = self._argument()
             if isinstance(value, str) and self.take("="):
-                setting = self._operation(0)
+                setting = self._argument()
                 options.append((value, _SWITCHES.get(name_of(setting), setting)))
             else:
                 arguments.append(value)
             if not self.take(","):
                 self.expect(closing)
                 return Call(function, tuple(arguments), tuple(options), self._since(start))
+
+    def _argument(self) -> Expression:
+        """An expression, or a range of whole numbers such as 1:3."""
+        start, first = self.next.start, self._operation(0)
+        if not (isinstance(first, float) and self.take(":")):
+            return first
+        last = self._operation(0)
+        if not (isinstance(last, float) and 0 <= last - first < limits.MAX_LAGS):
+            raise InputError(
+                f"The range {self._since(start)} must rise, by less than {limits.MAX_LAGS:,}."
+            )
+        return self._call("c", start, *(first + step for step in range(int(last - first) + 1)))
 
     def _call(self, function: str, start: int, *arguments: Expression) -> Call:
         return Call(function, arguments, source=self._since(start))
@@ -203,6 +260,17 @@ def parse(text: str) -> Variable:
     expression = reader.expression()
     reader.finish()
     return as_variable(expression)
+
+
+def shifts_among(names: Iterable[str]) -> dict[str, Call]:
+    """The lags and differences that these names of columns spell, inner ones first."""
+    shifts: dict[str, Call] = {}
+    for name in names:
+        if name.startswith(SHIFTS) and name.endswith(")"):
+            with suppress(InputError):
+                (parser := Parser(name)).expression()
+                shifts |= parser.shifts if name in parser.shifts else {}
+    return shifts
 
 
 def as_variable(expression: Expression) -> Variable:
