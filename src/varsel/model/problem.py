@@ -1,5 +1,6 @@
 """All that a search or a check of its choice knows about a model."""
 
+import pkgutil
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
@@ -14,6 +15,11 @@ from varsel.linalg import ScaleError, Triangle
 from varsel.linalg.rank import RANK_TOLERANCE, dependencies
 from varsel.sample import Sample
 from varsel.terms import Subset, Terms
+
+_ABSORBED = {
+    "gaussian": "varsel.model.absorbed.linear:AbsorbedLinearProblem",
+    "poisson": "varsel.model.absorbed.poisson:AbsorbedPoissonProblem",
+}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -195,4 +201,11 @@ def make_problem(
     """The problem of a family, on rows in memory or on the triangle of streamed ones."""
     if isinstance(rows, Triangle):
         return family.problem_class()(triangle=rows, terms=terms, family=family, **settings)
-    return family.problem_class().of(rows, terms, family=family, **settings)
+    if rows.absorbed is None:
+        return family.problem_class().of(rows, terms, family=family, **settings)
+    if family.name not in _ABSORBED:
+        raise InputError(
+            f"`absorb` is for the gaussian and poisson families, not {family.name}. "
+            "Put the factors in the formula, and name them in `include`."
+        )
+    return pkgutil.resolve_name(_ABSORBED[family.name]).of(rows, terms, family=family, **settings)

@@ -1,0 +1,175 @@
+"""Regression on the dummy columns of several factors, without those columns.
+
+The factor with the most levels is taken out exactly, by its means. That leaves one equation for
+each level of the others, which conjugate gradients solve for many targets at once.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+import scipy
+
+from varsel.errors import InputError
+from varsel.parallel import ordered_map
+
+_TOLERANCE = 1e-14  # of the error in the fitted values, as a share of the target's length
+_MOST_DENSE = 3000  # levels whose rank is found by factorising their equations
+_BATCH = 2**22  # cells
+_WORTH_THREADS = 100_000  # rows
+
+
+@dataclass(frozen=True, eq=False)
+class Factors:
+    """The effects of all the levels stand in one vector, factor after factor."""
+
+    codes: np.ndarray
+    """A column for each factor. A code that no row has is an empty level, whose effect is zero."""
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        return np.cumsum([0, *(self.codes.max(axis=0) + 1)])
+
+    @cached_property
+    def levels(self) -> np.ndarray:
+        """A row for each factor: where each row's level stands in the vector of effects."""
+        return np.ascontiguousarray((self.codes + self.starts[:-1]).T, np.intp)
+
+    @cached_property
+    def counts(self) -> list[int]:
+        """How many levels of each factor have rows."""
+        return [np.count_nonzero(part) for part in self.split(self.sums(None))]
+
+    def split(self, effects: np.ndarray) -> list[np.ndarray]:
+        return np.split(effects, self.starts[1:-1], axis=-1)
+
+    def sums(self, values: np.ndarray | None) -> np.ndarray:
+        """The sum of the values at each level."""
+        return sum(np.bincount(level, values, self.starts[-1]) for level in self.levels)
+
+    def at(self, effects: np.ndarray) -> np.ndarray:
+        """The sum of each row's effects."""
+        total = effects.take(self.levels[0])
+        for level in self.levels[1:]:
+            total += effects.take(level)
+        return total
+
+    def sweep(self, targets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        """Replace each row of `targets` by its residual from the factors, and return its effects."""
+        threads = None if len(self.codes) >= _WORTH_THREADS else 1
+
+        def totals(target: np.ndarray) -> np.ndarray:
+            weighted = target if weights is None else target * weights
+            return np.append(self.sums(weighted), np.einsum("i,i", weighted, target))
+
+        def subtract(row: int) -> None:
+            targets[row] -= self.at(effects[row])
+
+        sums = np.column_stack(list(ordered_map(totals, targets, threads=threads)))
+        effects = np.ascontiguousarray(_Equations(self, weights).solve(sums[:-1], sums[-1]).T)
+        list(ordered_map(subtract, range(len(targets)), threads=threads))
+        return effects
+
+    @cached_property
+    def rank(self) -> int:
+        """The number of independent dummy columns.
+
+        For three or more factors with thousands of levels besides the largest, only the
+        dependencies between pairs are counted, which can only overstate it.
+        """
+        counts = self.counts
+        if len(counts) > 2 and sum(counts) - max(counts) <= _MOST_DENSE:
+            return max(counts) + _Equations(self, None).inverse_root().shape[1]
+        shared = np.zeros(len(counts), int)
+        for earlier, later in combinations(range(len(counts)), 2):
+            shared[later] = max(shared[later], self._components(earlier, later))
+        return int(sum(counts) - shared.sum())
+
+    def leverages(self, weights: np.ndarray) -> np.ndarray:
+        """The diagonal of the hat matrix of the dummy columns."""
+        if sum(self.counts) - max(self.counts) > _MOST_DENSE:
+            raise InputError(
+                f"Leverages are limited to {_MOST_DENSE:,} absorbed levels besides those of the "
+                "largest factor. HC2, HC3, PRESS and `augment` need them."
+            )
+        equations = _Equations(self, weights)
+        first, root = self.codes[:, equations.largest], equations.inverse_root()
+        shares, result = equations.cross * equations.inverse, equations.inverse[first, 0]
+        for axes in np.array_split(root, root.shape[1] * len(first) // _BATCH + 1, axis=1):
+            if axes.size:
+                swept = sum(axes[place] for place in equations.places) - (shares @ axes)[first]
+                result += np.einsum("ij,ij->i", swept, swept)
+        return weights * result
+
+    def _components(self, first: int, second: int) -> int:
+        """How many separate sets the rows join two factors' levels into."""
+        edges = np.ones(len(self.codes), bool), (self.levels[first], self.levels[second])
+        graph = scipy.sparse.coo_array(edges, shape=(self.starts[-1],) * 2)
+        count = scipy.sparse.csgraph.connected_components(graph, directed=False)[0]
+        return count - (self.starts[-1] - self.counts[first] - self.counts[second])
+
+
+class _Equations:
+    """The normal equations of the other factors' levels, once the largest is taken out."""
+
+    def __init__(self, factors: Factors, weights: np.ndarray | None) -> None:
+        n, largest = len(factors.codes), int(np.argmax(factors.counts))
+        weights = np.ones(n) if weights is None else weights
+        totals = factors.sums(weights)
+        self.first = slice(*factors.starts[largest : largest + 2])
+        self.inverse = 1 / np.where(totals > 0, totals, np.inf)[self.first, None]
+        others = totals > 0
+        others[self.first] = False
+        self.rest, self.diagonal = np.flatnonzero(others), totals[others]
+        places = np.maximum(np.cumsum(others) - 1, 0)[np.delete(factors.levels, largest, axis=0)]
+
+        def table(rows: np.ndarray, height: int) -> scipy.sparse.csr_array:
+            """The weight that each of these levels shares with each of the other factors'."""
+            cells = np.tile(weights, len(places)), (np.tile(rows, len(places)), places.ravel())
+            return scipy.sparse.csr_array(cells, shape=(height, len(self.rest)))
+
+        self.largest, self.places = largest, places
+        self.cross = table(factors.codes[:, largest], len(self.inverse))
+        self.own = scipy.sparse.diags_array(self.diagonal)
+        if len(places) > 1:
+            self.own = sum(table(rows, len(self.rest)) for rows in places)
+
+    def matrix(self) -> scipy.sparse.csr_array:
+        return self.own - self.cross.T @ (self.cross * self.inverse)
+
+    def inverse_root(self) -> np.ndarray:
+        """This times its transpose is a generalised inverse. It has as many columns as the rank."""
+        scale = self.diagonal[:, None] ** -0.5
+        values, vectors = np.linalg.eigh(self.matrix().toarray() * scale * scale.T)
+        return vectors[:, values > 1e-11] * scale * values[values > 1e-11] ** -0.5
+
+    def solve(self, sums: np.ndarray, squares: np.ndarray) -> np.ndarray:
+        """The effects, from each target's weighted sums by level and its sum of squares."""
+        cross, inverse, effects = self.cross, self.inverse, np.zeros_like(sums)
+        means, scale = sums[self.first] * inverse, self.diagonal[:, None]
+        residual = sums[self.rest] - cross.T @ means
+        solution, direction = np.zeros_like(residual), residual / scale
+        size = np.einsum("ij,ij->j", residual, direction)
+        matrix, fill = None, np.square(np.diff(cross.indptr), dtype=float).sum()
+        for iteration in range(10 * len(self.rest) + 100):
+            if not (live := size > _TOLERANCE**2 * squares).any():
+                effects[self.first], effects[self.rest] = means - inverse * (cross @ solution), solution
+                return effects
+            # Levels that are weakly connected take many steps, and have a sparse matrix.
+            if iteration == 8 and fill < 30 * cross.nnz:
+                matrix = self.matrix()
+            if matrix is None:
+                moved = self.own @ direction - cross.T @ (inverse * (cross @ direction))
+            else:
+                moved = matrix @ direction
+            curvature = np.einsum("ij,ij->j", direction, moved)
+            # A direction that the equations are blind to is only rounding.
+            live &= curvature > 1e-13 * np.einsum("ij,ij->j", direction, direction * scale)
+            step = np.divide(size, curvature, out=np.zeros_like(size), where=live)
+            solution += step * direction
+            residual -= step * moved
+            before, size = size, np.einsum("ij,ij->j", residual, residual / scale) * live
+            keep = np.divide(size, before, out=np.zeros_like(size), where=live)
+            direction = residual / scale + keep * direction
+        raise InputError("The effects of `absorb` did not converge. Absorb fewer factors.")

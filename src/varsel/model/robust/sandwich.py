@@ -1,0 +1,93 @@
+"""Sandwich covariances, from each row's score.
+
+Everything is whitened by the model's information, so the model's own covariance is the identity,
+and the bread drops out. What is left, the meat, does not depend on the columns' units.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from varsel.estimate import Estimate
+from varsel.model.groups import Groups
+from varsel.model.problem import Problem
+
+_FITTED_EXACTLY = 1e-10  # one less the leverage, of a direction that only one cluster informs
+_BATCH = 2**21  # cells
+
+
+class Influence(NamedTuple):
+    """Each row's score, and what is needed to correct it by (1 − leverage) to the −`power`."""
+
+    scores: np.ndarray
+    design: np.ndarray
+    leverage: np.ndarray
+    power: float
+    slight: float = 0.0
+    """A group with no more leverage than this is left as it is."""
+
+    @classmethod
+    def of(cls, problem: Problem, estimate: Estimate, power: float) -> Self:
+        if power:
+            design, residuals = problem.linearised(estimate)
+            design = design @ estimate.information_root
+            scores = design * residuals[:, None]
+        else:
+            scores = problem.scores(estimate) @ estimate.information_root
+            design = scores[:, :0]
+        return cls(scores, design, np.einsum("ij,ij->i", design, design), power)
+
+    def sums(self, groups: Groups | None) -> np.ndarray:
+        """The corrected score of each group, or of each row.
+
+        With a power of 1 it is the change in the coefficients when the group is left out: exactly
+        for least squares, and otherwise by one Newton step.
+        """
+        if groups is None:
+            return self.scores * self._inflation(self.leverage)[:, None]
+        sums, width = groups.sums(self.scores), self.design.shape[1]
+        which = np.bincount(groups.codes, self.leverage) > self.slight
+        order = np.argsort(groups.codes, kind="stable") if which.any() else groups.codes
+        starts = np.cumsum(groups.sizes) - groups.sizes
+        for size in np.unique(groups.sizes[which]):
+            alike = np.flatnonzero(which & (groups.sizes == size))
+            batches = min(len(alike) * size * width // _BATCH + 1, len(alike))
+            for batch in np.array_split(alike, batches):
+                blocks = self.design[order[starts[batch, None] + np.arange(size)]]
+                if size > width:
+                    leverage, axes = np.linalg.eigh(blocks.mT @ blocks)
+                else:
+                    axes, lengths, _ = np.linalg.svd(blocks.mT, full_matrices=False)
+                    leverage = lengths**2
+                along = np.einsum("gij,gi->gj", axes, sums[batch])
+                sums[batch] += np.einsum("gij,gj->gi", axes, along * (self._inflation(leverage) - 1))
+        return sums
+
+    def _inflation(self, leverage: np.ndarray) -> np.ndarray:
+        """What is fitted exactly has no score to enlarge."""
+        return np.where(1 - leverage > _FITTED_EXACTLY, 1 - leverage, np.inf) ** -self.power
+
+
+def stratified(sums: np.ndarray, strata: Groups) -> np.ndarray:
+    """The meat of units drawn with replacement within strata.
+
+    A stratum with one unit is measured from the overall mean, which errs on the large side.
+    """
+    sizes = strata.sizes[:, None]
+    means = strata.sums(sums) / sizes * (sizes > 1)
+    scaled = (sums - means[strata.codes]) * np.sqrt(sizes / np.maximum(sizes - 1, 1))[strata.codes]
+    return scaled.T @ scaled
+
+
+def bartlett(scores: np.ndarray, lags: int) -> np.ndarray:
+    """Newey and West's meat. Its weights are those of sums over a moving window."""
+    window = lags + 1
+    running = np.cumsum(np.pad(scores, ((window, lags), (0, 0))), axis=0)
+    moving = running[window:] - running[:-window]
+    return moving.T @ moving / window
+
+
+def square_root(meat: np.ndarray) -> np.ndarray:
+    """Two-way clustering can give negative eigenvalues, which become zero, as does rounding."""
+    values, vectors = np.linalg.eigh(meat)
+    return vectors * np.sqrt(np.where(values > 1e-14 * values.max(initial=0), values, 0))
