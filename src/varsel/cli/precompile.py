@@ -32,4 +32,4 @@ def _run_everything() -> None:
             space.backward()
             space.stepwise("p", test="score" if family == "poisson" else "lr")
             space.forward("cv")
-            space.lasso()
+    ModelSpace("y ~ .", frame).lasso()

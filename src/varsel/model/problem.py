@@ -2,7 +2,7 @@
 
 import pkgutil
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -149,6 +149,10 @@ class Problem(ABC):
         intercept = self.baseline.intercept
         coefficients = np.append(intercepts[: int(intercept)], slopes)
         return Estimate.point(columns, coefficients, intercept, deviance)
+
+    def forcing(self, forced: Subset) -> "Problem":
+        """The same problem with these terms in every model."""
+        return replace(self, forced=forced)
 
     def given(self, estimate: Estimate) -> "Problem":
         """The problem with any parameter of the family held at this estimate's value."""

@@ -39,14 +39,15 @@ class Factors:
     @cached_property
     def counts(self) -> list[int]:
         """How many levels of each factor have rows."""
-        return [np.count_nonzero(part) for part in self.split(self.sums(None))]
+        return [int(np.count_nonzero(part)) for part in self.split(self.sums(None))]
 
     def split(self, effects: np.ndarray) -> list[np.ndarray]:
         return np.split(effects, self.starts[1:-1], axis=-1)
 
     def sums(self, values: np.ndarray | None) -> np.ndarray:
         """The sum of the values at each level."""
-        return sum(np.bincount(level, values, self.starts[-1]) for level in self.levels)
+        sums = [np.bincount(level, values, self.starts[-1]) for level in self.levels]
+        return np.sum(sums, axis=0, dtype=float)
 
     def at(self, effects: np.ndarray) -> np.ndarray:
         """The sum of each row's effects."""
@@ -56,7 +57,7 @@ class Factors:
         return total
 
     def sweep(self, targets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-        """Replace each row of `targets` by its residual from the factors, and return its effects."""
+        """Replace each row of `targets` by its residual from the factors. Returns the effects."""
         threads = None if len(self.codes) >= _WORTH_THREADS else 1
 
         def totals(target: np.ndarray) -> np.ndarray:
@@ -154,7 +155,10 @@ class _Equations:
         matrix, fill = None, np.square(np.diff(cross.indptr), dtype=float).sum()
         for iteration in range(10 * len(self.rest) + 100):
             if not (live := size > _TOLERANCE**2 * squares).any():
-                effects[self.first], effects[self.rest] = means - inverse * (cross @ solution), solution
+                effects[self.first], effects[self.rest] = (
+                    means - inverse * (cross @ solution),
+                    solution,
+                )
                 return effects
             # Levels that are weakly connected take many steps, and have a sparse matrix.
             if iteration == 8 and fill < 30 * cross.nnz:

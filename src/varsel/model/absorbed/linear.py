@@ -1,4 +1,4 @@
-"""Least squares with absorbed factors, which is least squares on the columns' residuals from them."""
+"""Least squares with absorbed factors: least squares on the columns' residuals from them."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -58,7 +58,8 @@ class AbsorbedLinearProblem(LinearProblem):
 
     def take(self, rows: np.ndarray | slice) -> Self:
         """Sweeping these rows again finds what their effects differ by."""
-        part, effects = super().take(rows), [table.copy() for table in self.effects]
+        part = self.of(self.rows("Resampling").take(rows), self.terms, **self.settings)
+        effects = [table.copy() for table in self.effects]
         for table, change in zip(effects, part.effects, strict=False):
             table[:, : change.shape[1]] += change
         return replace(part, effects=effects)

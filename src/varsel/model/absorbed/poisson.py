@@ -74,7 +74,10 @@ def _maximise(sample: Sample, factors: Factors, x: np.ndarray, offset: np.ndarra
         gain, scale, length = weights @ move**2, deviance + 1e-3 * (prior @ y) + 0.01, 1.0
         if gain < 1e-11 * scale and move.min() < -0.5:  # some means only ever fall
             break
-        while not (reached := _deviances(eta + length * move, sample).sum()) <= deviance + 1e-11 * scale:
+        while (
+            not (reached := _deviances(eta + length * move, sample).sum())
+            <= deviance + 1e-11 * scale
+        ):
             if (length := length / 2) < 1e-20:
                 return _Maximum(slopes, effects, eta, deviance, False)
         slopes, effects = slopes + length * step, effects + length * shift
@@ -118,7 +121,9 @@ class AbsorbedPoissonProblem(Problem):
         if (spare := self._spare - len(self._all)) <= 0:
             return replace(base, quasi=family.quasi)
         variance = max(self._pearson(self._full.eta) / spare, 1e-12)
-        return replace(base, variance=variance, quasi=family.quasi or overdispersed(variance, spare))
+        return replace(
+            base, variance=variance, quasi=family.quasi or overdispersed(variance, spare)
+        )
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -167,7 +172,9 @@ class AbsorbedPoissonProblem(Problem):
         assert sample.absorbed is not None
         if not sample.y.any():
             return np.zeros(len(sample))
-        return _deviances(_maximise(sample, Factors(sample.absorbed), sample.x[:, :0], eta).eta, sample)
+        return _deviances(
+            _maximise(sample, Factors(sample.absorbed), sample.x[:, :0], eta).eta, sample
+        )
 
     def working(self, eta: np.ndarray, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
         mean = np.maximum(np.exp(eta), 1e-100)

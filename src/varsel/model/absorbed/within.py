@@ -41,7 +41,9 @@ class Within(NamedTuple):
         """Of the residuals, where what is only the rounding of the sweep counts for nothing."""
         values = self.values
         triangle = Triangle.of(Sample(values[:-1].T, values[-1], weights), settle=False)
-        between = np.sqrt(np.einsum("ij,ij,j->i", self.effects, self.effects, factors.sums(weights)))
+        between = np.sqrt(
+            np.einsum("ij,ij,j->i", self.effects, self.effects, factors.sums(weights))
+        )
         stored = 1e-14 * abs(self.means) * triangle.weight_sum**0.5
         noise = np.maximum(_NOISE * np.hypot(between, triangle.norms), stored)
         explained = triangle.norms <= noise

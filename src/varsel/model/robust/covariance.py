@@ -134,7 +134,9 @@ class Covariance:
         elif self.kind == "newey_west":
             how = f"Newey and West's, with {self.lags:,} lag{'s' * (self.lags != 1)}"
         else:
-            how = f"clustered ({self.kind}, {counts} clusters)" if counts else f"robust ({self.kind})"
+            how = (
+                f"clustered ({self.kind}, {counts} clusters)" if counts else f"robust ({self.kind})"
+            )
         notes = [f"The standard errors and tests are {how}."]
         if self.ways and self.units < _ENOUGH_CLUSTERS:
             better = self.kind not in (*_POWERS, "survey")
@@ -185,7 +187,9 @@ def _kind(sample: Sample, cov: str | None) -> str:
     clustered, survey = sample.clusters is not None, sample.sampled
     if survey and sample.clusters is not None and sample.clusters.shape[1] > 1:
         if sample.survey_strata is not None:
-            raise InputError("With `strata`, `cluster` must name one column: the first-stage units.")
+            raise InputError(
+                "With `strata`, `cluster` must name one column: the first-stage units."
+            )
         survey = False
     if cov is None:
         return "survey" if survey else "CR1"

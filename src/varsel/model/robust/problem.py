@@ -65,7 +65,9 @@ class LeastSquaresRobust(RobustProblem):
     least_squares = True
 
 
-def with_robust_errors(problem: Problem, cov: str | None = None, lags: int | None = None) -> Problem:
+def with_robust_errors(
+    problem: Problem, cov: str | None = None, lags: int | None = None
+) -> Problem:
     """The problem with the covariance that `cov` or its sample asks for, in its estimates only."""
     return _wrapped(problem, cov, lags) or problem
 

@@ -60,7 +60,9 @@ class Influence(NamedTuple):
                     axes, lengths, _ = np.linalg.svd(blocks.mT, full_matrices=False)
                     leverage = lengths**2
                 along = np.einsum("gij,gi->gj", axes, sums[batch])
-                sums[batch] += np.einsum("gij,gj->gi", axes, along * (self._inflation(leverage) - 1))
+                sums[batch] += np.einsum(
+                    "gij,gj->gi", axes, along * (self._inflation(leverage) - 1)
+                )
         return sums
 
     def _inflation(self, leverage: np.ndarray) -> np.ndarray:
