@@ -7,8 +7,10 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from r_answers import answers, tables
 from tables import columns, table
 
+from varsel import ModelSpace
 from varsel.data.design import design_of
 from varsel.errors import InputError
 
@@ -198,3 +200,10 @@ def test_any_text_is_a_finite_design_or_an_input_error(left, right):
     else:
         assert np.isfinite(design.sample.x).all() and design.sample.y.shape == (20,)
         assert "~" in design.recipe.formula()
+
+
+@pytest.mark.parametrize("case", answers("splines"))
+def test_rcs_spans_the_splines_of_rms(case):
+    frame = tables("splines")["values"].head(case["rows"])
+    fit = ModelSpace(f"sin(x) ~ rcs(x, {case['knots']})", frame).fit()
+    np.testing.assert_allclose(fit.predict(frame.head(12)), case["fitted"], atol=1e-9)

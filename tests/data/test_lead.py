@@ -1,8 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.formula.api as smf
 from tables import columns, table
 
+from varsel import ModelSpace, load
 from varsel.data.design import design_of
 from varsel.data.frames import label
 from varsel.errors import InputError
@@ -88,3 +90,66 @@ def test_a_file_in_order_settles_whether_the_day_is_first():
 def test_unclear_times_get_their_cause(times, options, message):
     with pytest.raises(InputError, match=message):
         design_of("y ~ a", table(4).assign(when=times), **{"lead": 1, "index": "when"} | options)
+
+
+LAGGED = "y ~ lag(y, 1:2) + diff(a) + lag(g) + log(lag(c, k=3)) + lag(diff(b, 2), c(1))"
+
+
+def test_lags_equal_shifted_columns_in_the_order_of_the_index(tmp_path):
+    frame = table().assign(when=DAYS)
+    shifted = {"y1": frame.y.shift(), "y2": frame.y.shift(2), "da": frame.a.diff()}
+    shifted |= {
+        "g1": frame.g.shift(),
+        "c3": np.log(frame.c.shift(3)),
+        "b1": frame.b.diff(2).shift(),
+    }
+    expected = design_of("y ~ .", pd.DataFrame({"y": frame.y} | shifted), incomplete="drop")
+    shuffled = frame.sample(frac=1, random_state=0)
+    space = ModelSpace(LAGGED, shuffled, index="when", incomplete="impute")
+    assert space.terms[:3] == ["lag(y, 1)", "lag(y, 2)", "diff(a)"] and space.n == 57
+    np.testing.assert_array_equal(space.design.sample.x, expected.sample.x)
+    space.fit().save(tmp_path / "model.json")
+    theirs = smf.ols(space.fit().formula, frame).fit().fittedvalues
+    np.testing.assert_allclose(
+        load(tmp_path / "model.json").predict(shuffled).sort_index()[3:], theirs
+    )
+
+
+def test_a_later_row_changes_no_earlier_one():
+    frame = table()
+    changed = frame.copy()
+    changed.loc[40:, ["y", "a", "b", "c"]] += 1
+    before, after = (design_of(LAGGED, each) for each in (frame, changed))
+    np.testing.assert_array_equal(before.sample.x[:37], after.sample.x[:37])
+    assert before.ordered
+
+
+def test_a_differenced_response_and_lags_given_as_columns():
+    design = design_of("diff(y) ~ . + lag(y)", frame := table()[["y", "a"]])
+    assert design.terms.names == ("a", "lag(y)")
+    np.testing.assert_array_equal(design.recipe.sample(frame)[0].y, frame.y.diff()[1:])
+    assert design.recipe.matrix({"a": 1, "lag(y)": 5}).tolist() == [[1, 5]]
+
+
+@pytest.mark.parametrize(
+    ("right", "options", "message"),
+    [
+        ("lag(a, -1)", {}, "look back"),
+        ("lag(a, 0:2)", {}, "look back"),
+        ("lag(a, b)", {}, "look back"),
+        ("lag(a, 1:1e9)", {}, "must rise, by less than"),
+        ("diff(y)", {}, "cannot also explain itself"),
+        ("lag(scale(a))", {}, "later rows"),
+        ("log(lag(c, 1:2))", {}, "several terms"),
+        ("lag(aa)", {}, "Did you mean 'a'"),
+        ("lag(a)", {"absorb": "g"}, "within each group"),
+        ("lag(a)", {"index": "k"}, "one row for each time"),
+        ("a + (1 | g)", {}, "Random effects .*`absorb`"),
+        ("a + (a | g)", {}, "Random effects"),
+        ("a | g", {}, "`absorb`"),
+        ("s(a)", {}, r"ns\(x, 4\)"),
+    ],
+)
+def test_bad_lags_and_lacking_features_get_their_cause(right, options, message):
+    with pytest.raises(InputError, match=message):
+        design_of(f"y ~ {right}", table(), **options)

@@ -59,5 +59,5 @@ def _codes(column: pd.Series) -> GroupCodes:
     if column.dtype.kind in "iub":
         return GroupCodes(codes, labels)
     labels = labels.str.strip().str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
-    merged, labels = pd.factorize(labels.where(labels != ""), sort=True)
+    merged, labels = pd.factorize(labels.where(labels != ""), sort=may_be_text(column))
     return GroupCodes(np.append(merged, -1)[codes], labels)

@@ -227,11 +227,12 @@ def _status_event(status: Variable, frame: pd.DataFrame, options: Options) -> st
     for censored, event in _STATUS_CODINGS:
         if spelt.keys() <= {censored, event} and len(spelt) == len(levels):
             return spelt.get(event, event)
+    example = levels[-1] if levels[-1].isdigit() else repr(levels[-1])
     raise cell_error(
         column,
         _outside(column, ("1", "2") if "0" not in levels else ("0", "1")),
         f"and its values ({listing(levels)}) do not say which is the event. Name that in `event`, "
-        f"or write the status as an expression such as {name_of(status)} == {levels[-1]!r}.",
+        f"or write the status as an expression such as {name_of(status)} == {example}.",
     )
 
 
