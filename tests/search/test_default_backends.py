@@ -51,10 +51,10 @@ def test_the_score_test_is_refused_by_name():
         Stepwise(test="score")(plain(mixed(1)))
 
 
-@pytest.mark.parametrize("criterion", ["bic", "cv"])
+@pytest.mark.parametrize("options", [{}, {"criterion": "cv", "folds": 3}, {"l1_ratio": 0}])
 @pytest.mark.parametrize("seed", [0, 1, 2])
-def test_the_quadratic_approximation_is_exact_for_least_squares(seed, criterion):
-    problem, search = mixed(seed), Lasso(criterion, folds=3)
+def test_the_quadratic_approximation_is_exact_for_least_squares(seed, options):
+    problem, search = mixed(seed), Lasso(**options)
     ours, theirs = search(plain(problem)), search(problem)
     assert "quadratic approximation" in ours.method
     assert ours.penalised.deviance == pytest.approx(theirs.penalised.deviance)

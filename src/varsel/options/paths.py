@@ -1,4 +1,4 @@
-"""The options of the searches that follow a path: the stepwise ones and the lasso."""
+"""The options of the searches that follow a path: the stepwise ones and the penalised ones."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -46,5 +46,21 @@ class StepwiseOptions(SearchOptions, HeldOutOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class LassoOptions(SearchOptions, HeldOutOptions):
+class RidgeOptions(SearchOptions, HeldOutOptions):
     title = "Penalty"
+
+    alpha: float | None = option(
+        None,
+        number(0, 1e100),
+        "The penalty itself, as in scikit-learn's ElasticNet on standardised columns, in place of "
+        "a criterion to choose it.",
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class LassoOptions(RidgeOptions):
+    title = "Penalty"
+
+    l1_ratio: float = option(
+        1.0, number(0, 1), "The lasso's share of the penalty. The rest is ridge: an elastic net."
+    )

@@ -24,12 +24,13 @@ BACKENDS: dict[str, dict[str, str]] = {
         "path": "lasso.tracers:LeastSquaresTracer",
         "folds": "validation:merged_folds",
     },
+    "Wrapper": {"path": "lasso.tracers:inner_tracer"},
     "LeastSquaresWald": _WALD,
     "EstimatesProblem": _WALD,
     "GeneralisedProblem": {
         "tree": "exact.likelihood.tree:LikelihoodTree",
         "scorer": "stepwise.likelihood:LikelihoodScorer",
-        "path": "lasso.tracers:GeneralisedTracer",
+        "path": "lasso.tracers:LikelihoodTracer",
     },
     "FreeThetaProblem": {
         "tree": "exact.likelihood.theta:FreeThetaTree",

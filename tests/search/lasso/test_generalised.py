@@ -3,7 +3,7 @@ import pytest
 import statsmodels.api as sm
 
 import varsel
-from varsel.search.backends import backend
+from varsel.search.lasso.tracers import tracer_of
 
 families, links = sm.families, sm.families.links
 CASES = {
@@ -18,7 +18,7 @@ CASES = {
 
 
 def traced(space):
-    return backend(space.problem, "path")(space.problem).trace()
+    return tracer_of(space.problem, 1.0).trace()
 
 
 def simulated(name, n=300):
@@ -48,7 +48,7 @@ def test_every_penalty_meets_the_conditions_for_a_minimum(name, include):
     spread = np.sqrt(share @ centred**2)
     assert {"x0", "x1", *include} <= set(choice.terms)
     assert choice.table.terms[0] == include
-    coefficients = path.coefficients @ np.eye(5)[path.columns]
+    coefficients = path.coefficients[:, :, 0] @ np.eye(5)[path.columns]
     for alpha, level, slopes in zip(path.alphas, path.intercepts, coefficients, strict=True):
         mean = family.link.inverse(level + x @ slopes + offset)
         residual = share * (y - mean) / family.variance(mean) / family.link.deriv(mean)
@@ -64,7 +64,7 @@ def test_without_an_intercept_and_with_trials():
     y = rng.binomial(trials, 1 / (1 + np.exp(x[:, 1] - x[:, 0])))
     space = varsel.ModelSpace.from_arrays(x, y, family="binomial", trials=trials, intercept=False)
     path = traced(space)
-    residual = y - trials / (1 + np.exp(-x @ path.coefficients[20]))
+    residual = y - trials / (1 + np.exp(-x[:, path.columns] @ path.coefficients[20, :, 0]))
     pull = residual @ x / trials.sum() / np.sqrt(np.average(x**2, axis=0, weights=trials))
     assert pull[:2] == pytest.approx([path.alphas[20], -path.alphas[20]], abs=1e-5)
     assert not path.intercepts.any()

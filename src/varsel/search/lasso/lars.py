@@ -5,14 +5,12 @@ a penalty λ is R⁻¹(Q'y − λv). Each knot follows from the basis alone, so 
 """
 
 import math
-from typing import Literal, NamedTuple, Self
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from varsel.compiled import kernel, step
 from varsel.linalg import Triangle
-from varsel.model.problem import Problem
-from varsel.sample import Sample
 from varsel.search.stepwise.basis import Basis, add_multiple, dot
 from varsel.search.stepwise.gaussian import GaussianScorer
 from varsel.search.ties import TIE
@@ -21,27 +19,8 @@ from varsel.search.ties import TIE
 _KNOTS_PER_COLUMN = 20
 
 
-Ending = Literal["complete", "cut", "failed"]
-"""A path is cut at a number of columns, and fails where its solver does not converge."""
-
-
-class Roles(NamedTuple):
-    """Design columns by their part in the lasso."""
-
-    free: np.ndarray
-    """The columns of forced terms, which are not shrunk."""
-    penalised: np.ndarray
-    """A mask."""
-    tie_rank: np.ndarray
-
-    @classmethod
-    def of(cls, problem: Problem) -> Self:
-        terms = problem.terms
-        # Where a term has its main effects, they stand for the reference levels.
-        penalised = ~(terms.spare & np.isin(terms.owner, list(terms.parents)))
-        free = terms.columns(problem.forced)
-        penalised[free] = False
-        return cls(free, penalised, terms.tie_rank[terms.owner])
+Ending = Literal["complete", "cut", "open", "failed"]
+"""A path is cut at a number of columns, and open at the end of its grid. Its solver may fail."""
 
 
 class Knots(NamedTuple):
@@ -51,35 +30,12 @@ class Knots(NamedTuple):
     columns: np.ndarray
     """The design columns that are ever used, ascending."""
     coefficients: np.ndarray
-    """Knots × columns, on the original scale."""
-    spreads: np.ndarray
+    """Knots × columns × linear predictors, on the original scale."""
     intercepts: np.ndarray
     deviances: np.ndarray
+    df: np.ndarray
+    """The effective number of columns in use."""
     ending: Ending
-
-    def at(self, alphas: np.ndarray) -> Self:
-        """The solutions at other penalties. For least squares they are linear between knots."""
-        last = len(self.alphas) - 1
-        place = np.interp(-alphas, -self.alphas, np.arange(last + 1))
-        before = place.astype(int)
-        start, end = self.coefficients[before], self.coefficients[np.minimum(before + 1, last)]
-        return self._replace(
-            alphas=alphas,
-            coefficients=start + (place - before)[:, None] * (end - start),
-            intercepts=np.interp(-alphas, -self.alphas, self.intercepts),
-            deviances=np.full(len(alphas), np.nan),
-        )
-
-    def predictors(self, sample: Sample) -> np.ndarray:
-        """The linear predictor with the offset, as knots × rows."""
-        # BLAS's own threads would fight with those of the folds.
-        eta = np.einsum("kj,ij->ki", self.coefficients, sample.x[:, self.columns])
-        return eta + self.intercepts[:, None] + (0 if sample.offset is None else sample.offset)
-
-
-def spreads(triangle: Triangle) -> np.ndarray:
-    """What standardising divides each design column by: its weighted root mean square."""
-    return triangle.norms[:-1] / triangle.weight_sum**0.5
 
 
 class _Segment(NamedTuple):
@@ -105,17 +61,17 @@ class _Knot(NamedTuple):
     rss: float
 
 
-def lars(
-    triangle: Triangle, roles: Roles, spread: np.ndarray, most: float, least_alpha: float = 0.0
-) -> Knots:
+def lars(triangle: Triangle, free: np.ndarray, tie_rank: np.ndarray, most: float) -> Knots:
     """Minimise RSS / (2 Σw) + α Σ spread × |coefficient|, from the largest α that matters.
 
-    The path is cut short at `most` penalised columns, or once α reaches `least_alpha`.
+    The `free` columns are not shrunk. The path is cut short at `most` other columns.
     """
-    scorer = GaussianScorer(triangle, np.arange(len(spread) + 1), tuple(roles.free.tolist()))
-    candidates, last_rank = roles.penalised & (spread > 0), scorer.rank + most
+    spread = triangle.norms[:-1] / triangle.weight_sum**0.5
+    scorer = GaussianScorer(triangle, np.arange(len(spread) + 1), tuple(free.tolist()))
+    candidates, last_rank = spread > 0, scorer.rank + most
+    candidates[free] = False
     pull, v, drift, events = np.zeros((4, len(spread)))
-    segment = _Segment(spread, roles.tie_rank, pull, candidates.copy(), v, drift, events)
+    segment = _Segment(spread, tie_rank, pull, candidates.copy(), v, drift, events)
     penalty, known = math.inf, 0
     knots: list[_Knot] = []
     while len(knots) < _KNOTS_PER_COLUMN * min(triangle.matrix.shape):
@@ -126,7 +82,7 @@ def lars(
             basis, segment, known, penalty, triangle.residual_floor, coefficients
         )
         knots.append(_Knot(penalty, active, coefficients, rss))
-        if penalty <= least_alpha * triangle.weight_sum or rank >= last_rank:
+        if penalty <= 0 or rank >= last_rank:
             break
         signed, known = math.copysign(spread[column], basis.products[column]), size
         scorer.move(column)
@@ -139,7 +95,7 @@ def lars(
             scorer.move(column)
             segment.waiting[column] = False
             knots.pop()
-    return _gather(knots, triangle, spread, cut=scorer.rank >= last_rank and penalty > 0)
+    return _gather(knots, triangle, cut=scorer.rank >= last_rank and penalty > 0)
 
 
 @kernel
@@ -200,7 +156,7 @@ def _first_event(events: np.ndarray, tie_rank: np.ndarray, penalty: float) -> tu
     return column, highest
 
 
-def _gather(knots: list[_Knot], triangle: Triangle, spread: np.ndarray, cut: bool) -> Knots:
+def _gather(knots: list[_Knot], triangle: Triangle, cut: bool) -> Knots:
     penalties, actives, values, deviances = zip(*knots, strict=True)
     columns, places = np.unique(np.concatenate(actives), return_inverse=True)
     coefficients = np.zeros((len(knots), len(columns)))
@@ -209,9 +165,9 @@ def _gather(knots: list[_Knot], triangle: Triangle, spread: np.ndarray, cut: boo
     return Knots(
         alphas=np.array(penalties) / triangle.weight_sum,
         columns=columns,
-        coefficients=coefficients,
-        spreads=spread[columns],
-        intercepts=triangle.means[-1] - coefficients @ triangle.means[columns],
+        coefficients=coefficients[:, :, None],
+        intercepts=triangle.means[-1] - coefficients @ triangle.means[columns, None],
         deviances=np.array(deviances),
+        df=np.count_nonzero(coefficients, axis=1),
         ending="cut" if cut else "complete",
     )

@@ -1,9 +1,9 @@
-"""The lasso's options, and the choice of its penalty."""
+"""The lasso, the elastic net and ridge regression, and the choice of their penalty."""
 
 import math
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 import numpy as np
 
@@ -11,12 +11,13 @@ from varsel.criteria import Criterion, resolve
 from varsel.errors import InputError
 from varsel.model.problem import Problem
 from varsel.options.paths import LassoOptions
-from varsel.search.backends import backend
-from varsel.search.lasso.lars import Knots, Roles
+from varsel.search.lasso.lars import Knots
+from varsel.search.lasso.tracers import Tracer, tracer_of
 from varsel.search.outcome import Columns, Outcome, Path, Scored, Search
 from varsel.search.ties import handicapped
 from varsel.search.validation import (
     Fold,
+    Judge,
     Measure,
     check_one_se,
     judge_of,
@@ -24,88 +25,136 @@ from varsel.search.validation import (
     simplest_within,
     size_limit,
 )
+from varsel.terms import Terms
 
-# On wide data the path is traced to this many columns, and further if the choice is near its end.
-# Held-out errors favour far larger models than criteria do.
-_REACH, _VALIDATED_REACH = 50, 100
-_WORTH_THREADS = 100_000  # entries of the triangle
+# For a criterion, a wide path is traced to this many columns, and further if the choice needs it.
+_REACH = 50
+_LONGEST = 4  # grids
+_WORTH_THREADS = 100_000  # rows × columns
 
 
 @dataclass(frozen=True, kw_only=True)
 class Lasso(LassoOptions, Search):
-    """The lasso path on standardised columns, and one point on it. Forced terms are not shrunk."""
+    """A penalised path on standardised columns, and one point on it. Forced terms are not shrunk."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.one_se:
             check_one_se(self.criterion)
         if measure_named(self.criterion) == "press":
-            raise InputError('PRESS is not defined for the lasso. Use `criterion="cv"`.')
+            raise InputError('PRESS is not defined for a penalised path. Use `criterion="cv"`.')
+        if self.alpha is not None and (self.criterion is not None or self.one_se):
+            raise InputError("`alpha` is the penalty, so no `criterion` can choose it. Give one.")
+        if self.max_size is not None and (self.alpha is not None or not self.l1_ratio):
+            settled = (
+                "`alpha` settles" if self.l1_ratio else "Ridge keeps every term, which settles"
+            )
+            raise InputError(f"{settled} the size of the model. Leave out `max_size`.")
 
     def __call__(self, problem: Problem) -> Outcome:
-        judge = judge_of("cv" if self.one_se else self.criterion, self, problem)
-        max_size, tracer = size_limit(self.max_size, problem), backend(problem, "path")(problem)
-        terms, reach = problem.terms, math.inf
-        threads = None if problem.triangle.matrix.size > _WORTH_THREADS else 1
-        if problem.baseline.wide:
-            reach = self.max_size or (_VALIDATED_REACH if isinstance(judge, Measure) else _REACH)
-        while True:
-            knots = tracer.trace(reach)
-            active = [terms.owner[knots.columns[row != 0]].tolist() for row in knots.coefficients]
-            models = tracer.refits([terms.with_parents((*problem.forced, *a)) for a in active])
-            used = np.count_nonzero(knots.coefficients, axis=1)
-            if isinstance(judge, Measure):
-                scores = judge.columns(problem, partial(_fold_errors, knots.alphas), threads)
-                losses = scores[judge.name]
-            else:
-                scores, losses = _scores(judge, problem, knots, used, models)
-            eligible = np.flatnonzero([len(model.subset) <= max_size for model in models])
-            best = eligible[losses[eligible].argmin()]
-            ample = 2 * used[best] <= reach or len(models[-1].subset) >= max_size
-            if knots.ending != "cut" or ample:
-                break
-            reach *= 2
-        if self.one_se:
-            best = eligible[simplest_within(losses[eligible], eligible, scores["cv_se"][best])]
-        names = [terms.column_names[column] for column in knots.columns]
+        tracer = tracer_of(problem, self.l1_ratio)
+        judge = None
+        if self.alpha is None:
+            validates = self.one_se or (self.criterion is None and not self.l1_ratio)
+            judge = judge_of("cv" if validates else self.criterion, self, problem)
+            knots, models, scores, best = self._choose(problem, tracer, judge)
+        else:
+            knots = tracer.trace(_LONGEST, alpha=self.alpha)
+            if knots.ending == "failed":
+                raise InputError(f"No fit converged below {knots.alphas[-1]:.3g}. Raise `alpha`.")
+            models, scores, best = _refits(problem, tracer, knots), {}, len(knots.alphas) - 1
+        estimate, terms = tracer.estimate(knots, best), problem.terms
+        names = replace(estimate, columns=knots.columns).names(terms.column_names)
+        spreads = tracer.triangle.norms[knots.columns, None] / tracer.triangle.weight_sum**0.5
+        standardised = (knots.coefficients * spreads).reshape(len(models), -1).T
+        nonzero = np.count_nonzero(knots.coefficients, axis=(1, 2))
+        counted = {} if np.allclose(knots.df, nonzero) else {"effective_df": knots.df}
         return Outcome(
             chosen=models[best].subset,
             models=models,
             criterion=judge if isinstance(judge, Criterion) else None,
             measure=judge.name if isinstance(judge, Measure) else None,
-            method=f"{tracer.method}, with its penalty chosen by {judge.label}"
-            + " and the one-standard-error rule" * self.one_se,
+            method=self._describe(tracer, judge),
             evaluated=len(models),
-            notes=_notes(problem, knots, tracer.roles),
-            position=int(best),
-            figures={"alpha": knots.alphas, "nonzero": used, **scores},
+            notes=_notes(knots),
+            position=best,
+            figures={"alpha": knots.alphas, "nonzero": nonzero, **counted, **scores},
             path=Path(
-                steps=partial(_steps, np.array(names), knots.coefficients != 0),
+                steps=partial(_steps, terms, models),
                 alphas=knots.alphas,
-                standardised=dict(zip(names, (knots.coefficients * knots.spreads).T, strict=True)),
+                standardised=dict(zip(names[estimate.intercepts :], standardised, strict=True)),
             ),
-            penalised=tracer.estimate(knots, best),
+            penalised=estimate,
         )
 
+    def _choose(
+        self, problem: Problem, tracer: Tracer, judge: Judge
+    ) -> tuple[Knots, list[Scored], dict[str, np.ndarray], int]:
+        """The path, its refits, its scores and the best knot. A path grows until it is ample."""
+        max_size, extent, reach = size_limit(self.max_size, problem), 1, math.inf
+        if problem.baseline.wide and self.l1_ratio and isinstance(judge, Criterion):
+            reach = len(problem.terms.columns(problem.forced)) + (self.max_size or _REACH)
+        while True:
+            exact = tracer.exact(reach) if isinstance(judge, Criterion) else None
+            knots = exact or tracer.trace(min(extent, _LONGEST), reach)
+            models = _refits(problem, tracer, knots)
+            if isinstance(judge, Measure):
+                threads = None if problem.n * len(problem.terms.spare) > _WORTH_THREADS else 1
+                errors = partial(_fold_errors, self.l1_ratio, knots.alphas)
+                scores = judge.columns(problem, errors, threads)
+                losses = scores[judge.name]
+            else:
+                scores, losses = _scores(judge, problem, tracer, knots, models)
+            eligible = np.flatnonzero([len(model.subset) <= max_size for model in models])
+            best = eligible[losses[eligible].argmin()]
+            short = 2 * knots.df[best] > reach or (best >= len(models) - 5 and extent < _LONGEST)
+            if knots.ending in ("complete", "failed") or not short or len(models[-1].subset) > max_size:
+                break
+            extent, reach = 2 * extent, 2 * reach
+        if self.one_se:
+            best = eligible[simplest_within(losses[eligible], eligible, scores["cv_se"][best])]
+        return knots, models, scores, int(best)
 
-def _fold_errors(alphas: np.ndarray, fold: Fold) -> np.ndarray:
+    def _describe(self, tracer: Tracer, judge: Judge | None) -> str:
+        names = {1: "the lasso", 0: "ridge regression"}
+        name = names.get(self.l1_ratio, f"the elastic net with a lasso share of {self.l1_ratio:g}")
+        name += " on a quadratic approximation to the likelihood" * tracer.approximate
+        if judge is None:
+            return f"{name}, with a penalty of {self.alpha:g}"
+        rule = " and the one-standard-error rule" * self.one_se
+        return f"{name}, with its penalty chosen by {judge.label}{rule}"
+
+
+def _refits(problem: Problem, tracer: Tracer, knots: Knots) -> list[Scored]:
+    terms, forced = problem.terms, problem.forced
+    owners, subsets = terms.owner[knots.columns], []
+    for used, repeats in groupby(knots.coefficients.any(axis=2), np.ndarray.tobytes):
+        subset = terms.with_parents((*forced, *owners[np.frombuffer(used, bool)].tolist()))
+        subsets += [subset for _ in repeats]
+    return (tracer if tracer.problem is problem else Tracer(problem, tracer.l1)).refits(subsets)
+
+
+def _fold_errors(l1: float, alphas: np.ndarray, fold: Fold) -> np.ndarray:
     """Each fold is standardised and traced by itself. A path that ends early keeps its last fit."""
-    tracer = backend(fold.train, "path")(fold.train)
-    errors = tracer.errors(tracer.trace(alphas=alphas), fold.test)
+    tracer = tracer_of(fold.train, l1)
+    errors = tracer.errors(tracer.at(alphas), fold.test)
     return np.pad(errors, (0, len(alphas) - len(errors)), "edge")
 
 
 def _scores(
-    criterion: Criterion, problem: Problem, knots: Knots, used: np.ndarray, models: list[Scored]
+    criterion: Criterion, problem: Problem, tracer: Tracer, knots: Knots, models: list[Scored]
 ) -> tuple[dict[str, np.ndarray], np.ndarray]:
-    """The table's column for a criterion, and the losses. Each coefficient in use is one df."""
+    """The table's column for a criterion, and the losses."""
     baseline = problem.baseline
-    deviances, ranks = knots.deviances, used + baseline.intercept
-    unsure = baseline.wide or (baseline.crowded and criterion == resolve(None, baseline))
-    if unsure and not (baseline.gaussian and problem.variance):
-        # With no sure variance to measure it by, shrinkage would pass for noise: judge the refits.
+    crowded = baseline.wide or (baseline.crowded and criterion == resolve(None, baseline))
+    unsure = crowded and not (baseline.gaussian and problem.variance)
+    if tracer.l1 and (unsure or tracer.problem is not problem):
+        # With no sure variance to measure it by, shrinkage would pass for noise. The refits are
+        # judged instead, as they are under a covariance that the path knows nothing of.
         deviances, ranks = np.array([model[1:] for model in models]).T
         return {}, criterion.loss(handicapped(deviances, ranks), ranks, baseline)
+    baseline = tracer.problem.baseline
+    deviances, ranks = knots.deviances, knots.df + baseline.intercept
     if baseline.gaussian and baseline.variance and criterion.likelihood:
         # Zou, Hastie and Tibshirani's form, in which the variance is taken as known.
         known = criterion.value(deviances, ranks, replace(baseline, convention="islr"))
@@ -115,29 +164,21 @@ def _scores(
     return {f"lasso_{criterion.name}": values}, criterion.sign * values
 
 
-def _steps(names: np.ndarray, used: np.ndarray) -> Columns:
-    """One row for each knot, with the columns that have entered or left since the last."""
-    actions, terms = ["start"], [""]
-    for before, after in pairwise(used):
-        changes = {"add": names[after & ~before], "drop": names[before & ~after]}
-        actions.append("; ".join(action for action in changes if len(changes[action])))
-        terms.append("; ".join(", ".join(moved) for moved in changes.values() if len(moved)))
-    return {"step": list(range(len(used))), "action": actions, "term": terms}
+def _steps(terms: Terms, models: list[Scored]) -> Columns:
+    """One row for each knot, with the terms that have entered or left since the last."""
+    actions, moved = ["start"], [""]
+    for before, after in pairwise({*model.subset} for model in models):
+        changes = {"add": sorted(after - before), "drop": sorted(before - after)}
+        actions.append("; ".join(action for action in changes if changes[action]))
+        moved.append("; ".join(", ".join(terms.names_of(c)) for c in changes.values() if c))
+    return {"step": list(range(len(models))), "action": actions, "term": moved}
 
 
-def _notes(problem: Problem, knots: Knots, roles: Roles) -> tuple[str, ...]:
-    notes = []
-    if np.bincount(problem.terms.owner[roles.penalised]).max(initial=0) > 1:
-        notes.append(
-            "The lasso does not treat a factor or other term of several columns whole: it shrinks "
-            "each column by itself, so the reference level matters. The refit has the whole term."
-        )
-    if problem.terms.parents:
-        notes.append("The lasso ignores marginality. The refit adds each interaction's parents.")
+def _notes(knots: Knots) -> tuple[str, ...]:
     if knots.ending == "failed":
-        notes.append(
-            f"The path ends at a penalty of {knots.alphas[-1]:.3g}: below it, no fit converged."
+        return (
+            f"The path ends at a penalty of {knots.alphas[-1]:.3g}: below it, no fit converged.",
         )
     if knots.ending == "cut":
-        notes.append("The path is cut short: it goes only as far as the choice needs.")
-    return tuple(notes)
+        return ("The path is cut short: it goes only as far as the choice needs.",)
+    return ()

@@ -1,70 +1,91 @@
-"""How each kind of problem traces its lasso path."""
+"""How each kind of problem puts its penalised path to the solver, and reads the answer."""
 
 import math
-import warnings
 from dataclasses import replace
-from functools import cache
-from typing import Any
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from varsel.errors import InputError, require
+from varsel.errors import InputError
 from varsel.estimate import Estimate
-from varsel.families import Family
 from varsel.linalg import Triangle, qr_upper
-from varsel.model.glm.losses import evaluate
-from varsel.model.glm.problem import GeneralisedProblem
 from varsel.model.problem import Problem
+from varsel.model.wrapper import Wrapper
 from varsel.sample import Sample
-from varsel.search.lasso.lars import Ending, Knots, Roles, lars, spreads
+from varsel.search.backends import backend
+from varsel.search.lasso.groups import Groups
+from varsel.search.lasso.lars import Ending, Knots, lars
+from varsel.search.lasso.solver import Derivatives, PathSolver, PenalisedFit
 from varsel.search.outcome import Scored
 from varsel.search.stepwise.gaussian import GaussianScorer
 from varsel.terms import Subset
 
-_GRID = 50
-# A fit with so little of the null deviance left is on its way to separation, and ends the path.
-_SATURATED = 1e-3
-# The gradient that the solver aims for, and the most that is accepted, over the largest penalty.
-_AIM, _ACCEPTED = 1e-6, 1e-3
+GRID = 100
+# The largest error left in a gradient, over the largest penalty. A fold only gives a test error.
+_ACCURACY, _FOLD_ACCURACY = 1e-8, 3e-5
+# A fit with so little of the null deviance left is close to separation or interpolation.
+_SATURATED, _PERFECT = 1e-3, 1e-14
+# A path is at its end once a step gains less than this share of one row's deviance.
+_FLAT = 0.01
+
+
+class Posed(NamedTuple):
+    """A deviance as a function of linear predictors z @ coefficients."""
+
+    z: np.ndarray
+    derivatives: Derivatives
+    levels: np.ndarray
+    """Where the columns of ones that begin z start from, as columns × predictors."""
+    copies: int = 1
+    """How many columns of z stand for each standardised column."""
 
 
 class Tracer:
     """For any model, the path of the quadratic approximation to the full model's deviance."""
 
-    method = "the lasso on a quadratic approximation to the likelihood"
+    approximate = True
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem, self.roles = problem, Roles.of(problem)
+    def __init__(self, problem: Problem, l1: float) -> None:
+        self.problem, self.l1 = problem, l1
 
-    def trace(self, most: float = math.inf, alphas: np.ndarray | None = None) -> Knots:
-        """The path up to `most` penalised columns, at its own knots or at these penalties."""
-        problem, triangle = self.problem, self.problem.triangle
-        if (everything := problem.everything) is None:
-            raise InputError("This lasso needs more rows than columns. Use forward selection.")
-        full = problem.estimate(everything)
-        # With the intercept first, the other rows of the root leave it at its best value.
-        root = qr_upper(np.linalg.inv(full.information_root))
-        rows = np.zeros((len(root), len(triangle.norms)))
-        rows[:, full.columns], rows[:, -1] = (
-            root[:, full.intercepts :],
-            root @ full.centred_coefficients,
+    # What each kind of problem may do differently.
+
+    @cached_property
+    def triangle(self) -> Triangle:
+        """The triangle that standardises the columns, with each row weighted as in the deviance."""
+        sample, triangle = self.problem.sample, self.problem.triangle
+        if sample is None or (sample.weights is None and sample.trials is None):
+            return triangle
+        return _standardiser(sample, triangle.intercept)
+
+    def pose(self) -> Posed:
+        full, root = self._quadratic
+        first, each = full.intercepts, full.per_column
+        x = np.zeros((len(root) - first, each, len(self.groups.spreads)))
+        x[:, :, full.columns] = root[first:, first:].reshape(len(x), -1, each).swapaxes(1, 2)
+        z = self.groups.columns(x.reshape(len(x) * each, -1)).reshape(len(x), each, -1)
+        # The quadratic has one linear predictor, with a column for each of the model's slopes.
+        z = (z.swapaxes(1, 2) @ _contrasts(each)).reshape(len(x), -1)
+        return _squares(z, root[first:, first:] @ full.slopes, full.deviance)._replace(copies=each)
+
+    def estimate(self, knots: Knots, knot: int) -> Estimate:
+        full, root = self._quadratic
+        used, first = knots.coefficients[knot].any(axis=1), full.intercepts
+        slopes = np.zeros((len(self.groups.spreads), full.per_column))
+        slopes[knots.columns] = knots.coefficients[knot]
+        change = root[:first, first:] @ (slopes[full.columns].ravel() - full.slopes)
+        levels = full.centred_coefficients[:first] - np.linalg.solve(root[:first, :first], change)
+        values, centre = np.append(levels, slopes[knots.columns[used]]), self.triangle.means.copy()
+        centre[full.columns] = full.centre
+        columns, deviance = knots.columns[used], knots.deviances.item(knot)
+        return replace(
+            Estimate.point(columns, values, full.intercept, deviance),
+            centre=centre[columns],
+            predictors=full.predictors,
+            parallel=full.parallel,
+            arrays=full.arrays,
         )
-        means = np.zeros(rows.shape[1])
-        if full.intercept:
-            means[[*full.columns, -1]] = (
-                np.append(full.centre, 0) + rows[0, [*full.columns, -1]] / root[0, 0]
-            )
-        quadratic = replace(
-            triangle,
-            matrix=rows[full.intercepts :],
-            origin=means,
-            excess=0 * means,
-            independent=False,
-        )
-        knots = lars(quadratic, self.roles, spreads(triangle), most)
-        knots = knots._replace(deviances=knots.deviances + full.deviance)
-        return knots if alphas is None else knots.at(alphas)
 
     def errors(self, knots: Knots, test: Sample) -> np.ndarray:
         """The deviance of each knot on other rows."""
@@ -75,175 +96,217 @@ class Tracer:
         scores = {subset: self.problem.score(subset) for subset in set(subsets)}
         return [Scored(subset, *scores[subset]) for subset in subsets]
 
-    def estimate(self, knots: Knots, knot: int) -> Estimate:
-        intercept, used = self.problem.baseline.intercept, knots.coefficients[knot] != 0
-        values = np.append(
-            knots.intercepts[knot : knot + intercept], knots.coefficients[knot, used]
+    def exact(self, most: float) -> Knots | None:
+        """The path at each penalty where a column enters or leaves, if those can be found."""
+        return None
+
+    # What they all share.
+
+    @cached_property
+    def groups(self) -> Groups:
+        return Groups(self.problem.terms, self.problem.forced, self.triangle, self.l1 == 1)
+
+    def trace(self, extent: int = 1, most: float = math.inf, alpha: float | None = None) -> Knots:
+        """The path on a grid, to `alpha` or else for up to `extent` × GRID penalties."""
+        solver, baseline = self._solver(), self.problem.baseline
+        if self.l1:
+            top, span = solver.largest / self.l1, 1e-2 if baseline.wide else 1e-4
+        else:
+            variance = self._axes[1].max(initial=0.0) / self.triangle.weight_sum
+            top, span = 1000 * solver.curvature * variance, 1e-9
+        alphas = top * span ** (np.arange(GRID * extent if solver.largest else 1) / (GRID - 1))
+        if alpha is not None:
+            alphas = np.append(alphas[alphas > alpha], alpha)
+        least = _SATURATED if baseline.wide or not baseline.gaussian else _PERFECT
+        fits: list[PenalisedFit] = []
+        ending: Ending = "failed"
+        for fit in solver.path(alphas, self.l1, _ACCURACY):
+            fits.append(fit)
+            late = len(fits) > (GRID // 4 if self.l1 else 3 * GRID // 4)
+            flat = (
+                late and fits[-2].deviance - fit.deviance < _FLAT * abs(fit.deviance) / baseline.n
+            )
+            if alpha is None and (flat or 0 <= fit.deviance < least * fits[0].deviance):
+                ending = "complete"
+                break
+            if len(fits) == len(alphas) or fit.df >= most:
+                ending = "cut" if fit.df >= most else "open" if len(alphas) > 1 else "complete"
+                break
+        return self._knots(alphas, fits, ending)
+
+    def at(self, alphas: np.ndarray) -> Knots:
+        """The path at another path's penalties, as a fold needs it. It may end sooner."""
+        fits = list(self._solver().path(alphas, self.l1, _FOLD_ACCURACY))
+        return self._knots(alphas, fits, "complete")
+
+    @cached_property
+    def _quadratic(self) -> tuple[Estimate, np.ndarray]:
+        """The full model, and the triangle of its information, which has the intercepts first."""
+        if (everything := self.problem.everything) is None:
+            raise InputError(
+                "For this kind of model a penalised path needs more rows than columns. "
+                "Use forward selection."
+            )
+        full = self.problem.estimate(everything)
+        return full, qr_upper(np.linalg.inv(full.information_root))
+
+    @cached_property
+    def _posed(self) -> Posed:
+        return self.pose()
+
+    @cached_property
+    def _axes(self) -> tuple[np.ndarray, np.ndarray]:
+        """Ridge is blind to rotations, and principal components are orthogonal and few."""
+        z, _, levels, copies = self._posed
+        return _principal_axes(z[:, len(levels) + self.groups.free * copies :])
+
+    def _solver(self) -> PathSolver:
+        z, derivatives, levels, copies = self._posed
+        widths = np.append(np.ones(len(levels), int), self.groups.widths * copies)
+        weights = np.append(np.zeros(len(levels)), self.groups.weights)
+        if not self.l1:
+            free = z.shape[1] - len(self._axes[0])
+            z = np.hstack([z[:, :free], z[:, free:] @ self._axes[0]])
+            widths, weights = np.ones(z.shape[1], int), 1.0 * (np.arange(z.shape[1]) >= free)
+        start = np.zeros((z.shape[1], levels.shape[1]))
+        start[: len(levels)] = levels
+        return PathSolver(z, widths, weights, derivatives, self.triangle.weight_sum, start)
+
+    def _knots(self, alphas: np.ndarray, fits: list[PenalisedFit], ending: Ending) -> Knots:
+        if not fits:
+            raise InputError("No penalised fit converged. Look for extreme values in the columns.")
+        values, deviances, dfs = map(np.array, zip(*fits, strict=True))
+        ones, copies = len(self._posed.levels), self._posed.copies
+        each = values.shape[2] * copies
+        if not self.l1:
+            axes = self._axes[0]
+            free = values.shape[1] - axes.shape[1]
+            turned = np.tensordot(values[:, free:], axes, (1, 1)).swapaxes(1, 2)
+            values = np.hstack([values[:, :free], turned])
+        contrasts = _contrasts(each).T
+        columns, slopes = self.groups.slopes(values[:, ones:].reshape(len(fits), -1, each))
+        slopes = slopes @ contrasts if each > 1 else slopes
+        levels = values[:, 0] @ contrasts if ones else self.triangle.means[-1]
+        return Knots(
+            alphas=alphas[: len(fits)],
+            columns=columns,
+            coefficients=slopes,
+            intercepts=levels - self.triangle.means[columns] @ slopes,
+            deviances=deviances,
+            df=(dfs - ones) / copies,
+            ending=ending,
         )
-        return Estimate.point(knots.columns[used], values, intercept, knots.deviances.item(knot))
 
 
-class LeastSquaresTracer(Tracer):
-    method = "the lasso"
+class LikelihoodTracer(Tracer):
+    """The path of a model that has `derivatives`."""
 
-    def trace(self, most: float = math.inf, alphas: np.ndarray | None = None) -> Knots:
-        triangle, least = self.problem.triangle, 0.0 if alphas is None else alphas[-1]
-        knots = lars(triangle, self.roles, spreads(triangle), most, least)
-        return knots if alphas is None else knots.at(alphas)
+    approximate = False
+
+    def pose(self) -> Posed:
+        problem, null = self.problem, self.problem.estimate(())
+        contrasts, ones = _contrasts(null.per_column), int(self.triangle.intercept)
+        z = self.groups.columns(problem.rows("A penalised path").x, self.triangle.means, ones)
+        levels = null.coefficients if null.intercepts == len(contrasts) else 0 * contrasts[0]
+        start = np.linalg.solve(contrasts, levels)[None][:ones]
+        if len(contrasts) == 1:
+            return Posed(z, problem.derivatives, start)
+
+        def derivatives(eta: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+            deviance, slope, curvature = problem.derivatives(contrasts @ eta)
+            return (
+                deviance,
+                contrasts.T @ slope,
+                contrasts.T @ np.tensordot(contrasts.T, curvature, 1),
+            )
+
+        return Posed(z, derivatives, start)
+
+    def estimate(self, knots: Knots, knot: int) -> Estimate:
+        slopes, deviance = knots.coefficients[knot], knots.deviances.item(knot)
+        used = slopes.any(axis=1)
+        return self.problem.estimate_at(
+            knots.columns[used], knots.intercepts[knot], slopes[used], deviance
+        )
+
+
+class CentredTracer(LikelihoodTracer):
+    """For a likelihood that no constant can change, whose columns may therefore be centred."""
+
+    @cached_property
+    def triangle(self) -> Triangle:
+        return _standardiser(self.problem.rows("A penalised path"), True)
+
+
+class LeastSquaresTracer(LikelihoodTracer):
+    """The triangle stands in for the rows."""
+
+    @cached_property
+    def triangle(self) -> Triangle:
+        return self.problem.triangle
+
+    def pose(self) -> Posed:
+        matrix = self.triangle.matrix
+        return _squares(self.groups.columns(matrix), matrix[:, -1], self.triangle.residual_floor)
 
     def errors(self, knots: Knots, test: Sample) -> np.ndarray:
-        return self.problem.deviances(knots.predictors(test), test).sum(axis=1)
+        eta = knots.coefficients[:, :, 0] @ test.x[:, knots.columns].T + knots.intercepts
+        return self.problem.deviances(eta + (0 if test.offset is None else test.offset), test).sum(
+            1
+        )
 
     def refits(self, subsets: list[Subset]) -> list[Scored]:
+        if not self.l1:
+            return super().refits(subsets)
         columns = self.problem.terms.columns(set().union(*subsets))
         starts = np.searchsorted(columns, self.problem.terms.starts)
-        scorer = GaussianScorer(self.problem.triangle.reindexed(columns), starts)
+        scorer = GaussianScorer(self.triangle.reindexed(columns), starts)
         return [scorer.visit(subset) for subset in subsets]
 
-
-class GeneralisedTracer(Tracer):
-    """Minimises deviance / (2 Σw) + α Σ spread × |coefficient| on a grid of α, with glum."""
-
-    method = "the lasso"
-    problem: GeneralisedProblem
-
-    def trace(self, most: float = math.inf, alphas: np.ndarray | None = None) -> Knots:
-        return _glm_path(self.problem, self.roles, most, alphas)
+    def exact(self, most: float) -> Knots | None:
+        terms, forced = self.problem.terms, self.problem.forced
+        whole = {*terms.parents, *np.flatnonzero(np.diff(terms.starts) > 1).tolist()}
+        if self.l1 < 1 or not whole.issubset(forced):
+            return None
+        return lars(self.triangle, terms.columns(forced), terms.tie_rank[terms.owner], most)
 
 
-class _Solution:
-    """The fit at one penalty after another. `slopes` are those of the standardised columns."""
-
-    def __init__(self, problem: GeneralisedProblem, roles: Roles) -> None:
-        sample, triangle = problem.sample, problem.triangle
-        if sample.weights is not None or sample.trials is not None:
-            triangle = Triangle.of(replace(sample, weights=problem.weights))
-        base = problem.estimate(problem.forced)
-        self.problem, self.tie_rank, self.free = problem, roles.tie_rank, base.columns
-        self.centre, spread = triangle.means[:-1], spreads(triangle)
-        self.penalised = roles.penalised & (spread > 0)
-        self.spread = np.where(spread > 0, spread, 1.0)
-        self.level = base.linear_predictor(self.centre[None]).item()
-        self.slopes = np.zeros(len(spread))
-        self.slopes[self.free] = base.slopes * spread[self.free]
-        self._measure(self.free, self._standardised(self.free))
-        self.largest = self.pull.max(initial=0.0)
-
-    def descend(self, alpha: float) -> bool:
-        """Move to a lower penalty, and say whether the fit converged.
-
-        glum forms a square matrix of the columns that it gets, so it gets only those likely to
-        be used (the strong rule), and then any others that prove to be needed.
-        """
-        working = self.penalised & (self.pull >= 2 * alpha - self.pull.max()) | (self.slopes != 0)
-        while True:
-            self._solve(alpha, np.flatnonzero(working & self.penalised))
-            missed = ~working & (self.pull > alpha)
-            if not missed.any():
-                return abs(self.pull.max() - alpha) <= _ACCEPTED * self.largest
-            working |= missed
-
-    def _solve(self, alpha: float, shrunk: np.ndarray) -> None:
-        problem, sample = self.problem, self.problem.sample
-        # In the order of their names, so that the path does not depend on their places.
-        columns = np.append(self.free, shrunk[np.argsort(self.tie_rank[shrunk], kind="stable")])
-        x, start = self._standardised(columns), self.slopes[columns]
-        if sample.intercept:
-            start = np.append(self.level, start)
-        solver = _solver(
-            problem.family,
-            alpha=float(alpha),
-            P1=self.penalised[columns].astype(float),
-            fit_intercept=sample.intercept,
-            start_params=start if len(columns) > 1 else None,  # glum fails on a start for one
-            gradient_tol=_AIM * self.largest,
-        )
-        solver.fit(x, sample.y, sample_weight=problem.weights, offset=sample.offset)
-        self.level, self.slopes[columns] = solver.intercept_, solver.coef_
-        self._measure(columns, x)
-
-    def _standardised(self, columns: np.ndarray) -> np.ndarray:
-        return (self.problem.sample.x[:, columns] - self.centre[columns]) / self.spread[columns]
-
-    def _measure(self, columns: np.ndarray, x: np.ndarray) -> None:
-        """The deviance, and each penalised column's gradient, which a solution keeps within α."""
-        problem, sample = self.problem, self.problem.sample
-        eta = (
-            self.level + x @ self.slopes[columns] + (0 if sample.offset is None else sample.offset)
-        )
-        self.deviance = problem.deviances(eta, sample).sum()
-        rows = evaluate(problem.family, eta, sample.y)[1] * problem.weights / problem.weights.sum()
-        gradient = (rows @ sample.x - rows.sum() * self.centre) / self.spread
-        self.pull = np.abs(gradient) * self.penalised
+def tracer_of(problem: Problem, l1: float) -> Tracer:
+    return backend(problem, "path")(problem, l1)
 
 
-def _glm_path(
-    problem: GeneralisedProblem, roles: Roles, most: float, alphas: np.ndarray | None
-) -> Knots:
-    _glum()  # its threads can be limited only once it is loaded
-    # Each solution is checked by its gradient, so the solver's own doubts add nothing.
-    warnings.filterwarnings("ignore", module=r"glum\.")
-    fit = _Solution(problem, roles)
-    if alphas is None:
-        least = 1e-2 if problem.baseline.wide else 1e-3
-        alphas = fit.largest * np.geomspace(1, least, _GRID if fit.largest else 1)
-    knots: list[tuple[float, np.ndarray, float]] = []
-    ending: Ending = "complete"
-    # When cores are busy, OpenMP's threads spend far longer waiting than working.
-    with threadpool_limits(1, "openmp"):
-        for alpha in alphas:
-            if alpha < fit.largest and not fit.descend(alpha) and knots:
-                ending = "failed"
-                break
-            slopes = fit.slopes / fit.spread
-            knots.append((fit.level - slopes @ fit.centre, slopes, fit.deviance))
-            if fit.deviance < _SATURATED * problem.null.deviance:
-                break
-            if np.count_nonzero(slopes[fit.penalised]) >= most:
-                ending = "cut"
-                break
-    intercepts, coefficients, deviances = map(np.array, zip(*knots, strict=True))
-    used = np.flatnonzero(coefficients.any(axis=0))
-    return Knots(
-        alphas=alphas[: len(knots)],
-        columns=used,
-        coefficients=coefficients[:, used],
-        spreads=fit.spread[used],
-        intercepts=intercepts,
-        deviances=deviances,
-        ending=ending,
-    )
+def inner_tracer(problem: Wrapper, l1: float) -> Tracer:
+    """Another covariance changes which point of a path is chosen, but not the path."""
+    return tracer_of(problem.inner, l1)
 
 
-def _glum() -> Any:
-    return require("glum", "glm-lasso")
+def _squares(z: np.ndarray, target: np.ndarray, least: float) -> Posed:
+    curvature = np.ones((1, 1, len(z)))
+
+    def derivatives(eta: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        errors = eta - target
+        return least + float(errors[0] @ errors[0]), errors, curvature
+
+    return Posed(z, derivatives, np.zeros((0, 1)))
 
 
-def _solver(family: Family, **options: Any) -> Any:
-    glum = _glum()
-    links = {"probit": _probit(glum), "inverse": glum.TweedieLink(2)}
-    # glum's theta is the reciprocal of ours.
-    return glum.GeneralizedLinearRegressor(
-        family=glum.NegativeBinomialDistribution(1 / family.theta) if family.theta else family.name,
-        link=links.get(family.link, family.link),
-        l1_ratio=1,
-        check_input=False,
-        **options,
-    )
+def _standardiser(sample: Sample, centred: bool) -> Triangle:
+    parts = [part for part in (sample.weights, sample.trials) if part is not None]
+    weights = np.prod(parts, axis=0, dtype=float) if parts else None
+    return Triangle.of(Sample(sample.x, np.zeros(len(sample)), weights, intercept=centred))
 
 
-@cache
-def _probit(glum: Any) -> Any:
-    from scipy.special import ndtr, ndtri
+def _contrasts(predictors: int) -> np.ndarray:
+    """From coordinates that treat all classes alike to each class's lead over the first."""
+    if predictors == 1:
+        return np.ones((1, 1))
+    return np.linalg.cholesky(np.eye(predictors) + 1)
 
-    def density(eta: np.ndarray) -> np.ndarray:
-        return np.exp(-eta * eta / 2) / math.sqrt(2 * math.pi)
 
-    class Probit(glum.Link):
-        link = staticmethod(ndtri)
-        derivative = staticmethod(lambda mean: 1 / density(ndtri(mean)))
-        inverse = staticmethod(lambda eta: np.clip(ndtr(eta), 1e-15, 1 - 1e-15))
-        inverse_derivative = staticmethod(density)
-        inverse_derivative2 = staticmethod(lambda eta: -eta * density(eta))
-
-    return Probit()
+def _principal_axes(z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The directions in which the rows vary, and the sum of squares along each."""
+    wide = z.shape[1] > len(z)
+    squares, axes = np.linalg.eigh(z @ z.T if wide else z.T @ z)
+    real = squares > 1e-13 * squares.max(initial=0.0)
+    squares, axes = squares[real], axes[:, real]
+    return z.T @ (axes / np.sqrt(squares)) if wide else axes, squares
