@@ -1,10 +1,12 @@
 """Which rows train a model and which test it."""
 
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
 from varsel.errors import InputError
+from varsel.sample import Sample
 
 DEFAULT_FOLDS = 10
 
@@ -14,6 +16,72 @@ class Split(NamedTuple):
 
     train: np.ndarray
     test: np.ndarray
+
+
+@runtime_checkable
+class Splitter(Protocol):
+    """A cross-validator of scikit-learn's."""
+
+    def split(self, X: Any, y: Any, groups: Any) -> Iterator[tuple[np.ndarray, np.ndarray]]: ...
+
+    def get_n_splits(self) -> int: ...
+
+
+def splits_of(
+    sample: Sample,
+    folds: Any,
+    seed: int = 0,
+    gap: int | None = None,
+    groups: np.ndarray | None = None,
+) -> list[Split]:
+    """The splits that a user's `folds` stands for. A `gap` says that the rows are in time order.
+
+    `folds` is a number, a splitter, or what `own_folds` gives. The rows of each of the `groups`,
+    which by default are the sample's, stay together in random folds.
+    """
+    n, groups = len(sample), sample.groups if groups is None else groups
+    if isinstance(folds, int):
+        return k_fold(n, folds, seed, groups) if gap is None else time_ordered(n, folds, gap)
+    if isinstance(folds, Splitter):
+        pairs, places = _from_splitter(folds, sample, groups), np.arange(n)
+    else:
+        pairs, places = folds, np.arange(n) if sample.places is None else sample.places
+    parts = ([np.flatnonzero(np.isin(places, rows)) for rows in pair] for pair in pairs)
+    splits = [Split(train, test) for train, test in parts if len(train) and len(test)]
+    if len(splits) < 2:
+        raise InputError("`folds` must part the rows in use into at least two folds.")
+    return splits
+
+
+def own_folds(folds: Any, rows: int) -> Any:
+    """A label for each row of the table, or pairs of training and test rows, as checked splits.
+
+    A number or a splitter stays as it is.
+    """
+    if isinstance(folds, int | Splitter):
+        return folds
+    given = list(folds)
+    if not any(isinstance(each, Iterable) and not isinstance(each, str) for each in given):
+        if len(given) != rows:
+            raise InputError(f"`folds` has {len(given):,} labels for the table's {rows:,} rows.")
+        codes: dict[object, int] = {}
+        labels = np.array([codes.setdefault(str(label), len(codes)) for label in given])
+        if gaps := codes.keys() & {"nan", "None", "<NA>", "NaT"}:
+            row = min(np.argmax(labels == codes[gap]) for gap in gaps)
+            raise InputError(f"`folds` has no label for row {row + 1:,}. Give every row a fold.")
+        return _by_label(labels, len(codes))
+    try:
+        splits = [
+            Split(*(np.unique(np.arange(rows)[np.asarray(p)]) for p in pair)) for pair in given
+        ]
+    except (IndexError, TypeError):
+        raise InputError(
+            "`folds` must be a number, a label for each row, a splitter, or pairs of training and "
+            f"test rows that are numbered from 0 to {rows - 1:,}."
+        ) from None
+    if any(np.intersect1d(*split).size for split in splits):
+        raise InputError("In `folds`, a row is both trained on and tested. Keep them apart.")
+    return splits
 
 
 def fold_labels(start: int, stop: int, folds: int = DEFAULT_FOLDS, seed: int = 0) -> np.ndarray:
@@ -39,7 +107,7 @@ def k_fold(
         names, group_of = np.unique(groups, return_inverse=True)
         _check_count(folds, len(names), "groups")
         labels = fold_labels(0, len(names), folds, seed)[group_of]
-    return [Split(np.flatnonzero(labels != f), np.flatnonzero(labels == f)) for f in range(folds)]
+    return _by_label(labels, folds)
 
 
 def time_ordered(n: int, folds: int = DEFAULT_FOLDS, gap: int = 0) -> list[Split]:
@@ -53,8 +121,19 @@ def time_ordered(n: int, folds: int = DEFAULT_FOLDS, gap: int = 0) -> list[Split
     return [_after_the_past(block, gap) for block in np.array_split(later, folds)]
 
 
-def hold_out(n: int, share: float, seed: int = 0, ordered: bool = False, gap: int = 0) -> Split:
-    """Test on this share of the rows: the last ones if `ordered`, else a random draw."""
+def hold_out(
+    n: int,
+    share: float,
+    seed: int = 0,
+    ordered: bool = False,
+    gap: int = 0,
+    groups: np.ndarray | None = None,
+) -> Split:
+    """Test on this share of the rows: the last ones if `ordered`, else random rows or `groups`."""
+    if groups is not None and not ordered:
+        names, group_of = np.unique(groups, return_inverse=True)
+        held = np.isin(group_of, hold_out(len(names), share, seed).test)
+        return Split(np.flatnonzero(~held), np.flatnonzero(held))
     if not 0 < share < 1:
         raise InputError(f"The share of rows to hold out must lie between 0 and 1, not {share}.")
     kept = n - max(round(share * n), 1)
@@ -64,6 +143,21 @@ def hold_out(n: int, share: float, seed: int = 0, ordered: bool = False, gap: in
         return _after_the_past(np.arange(kept, n), gap)
     rows = np.random.default_rng(seed).permutation(n)
     return Split(np.sort(rows[:kept]), np.sort(rows[kept:]))
+
+
+def _by_label(labels: np.ndarray, folds: int) -> list[Split]:
+    return [Split(np.flatnonzero(labels != f), np.flatnonzero(labels == f)) for f in range(folds)]
+
+
+def _from_splitter(splitter: Splitter, sample: Sample, groups: np.ndarray | None) -> list[Split]:
+    try:
+        pairs = list(splitter.split(sample.x, sample.y, groups))
+    except ValueError as error:
+        raise InputError(
+            f"`folds` could not split the {len(sample):,} rows in use, whose groups are the "
+            f"`cluster` of the ModelSpace: {error}"
+        ) from None
+    return own_folds(pairs, len(sample))
 
 
 def _after_the_past(test: np.ndarray, gap: int) -> Split:

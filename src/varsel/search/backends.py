@@ -1,32 +1,33 @@
 """Which tree, scorer, penalised path and folds serve each kind of problem.
 
 Each is named as "module:attribute" under `varsel.search`, and is imported when it is first used.
-A kind of problem takes what it does not name from the class that it extends.
+A kind of problem takes what it does not name from the class that it extends, and a wrapper takes it
+from the ordinary problem that it stands for.
 """
 
 import pkgutil
+from functools import partial
 from typing import Any, Literal
 
 from varsel.model.problem import Problem
+from varsel.model.wrapper import Wrapper
 
-_WALD = {"tree": "exact.gaussian:GaussianTree", "scorer": "stepwise.gaussian:WaldScorer"}
+Part = Literal["tree", "scorer", "path", "folds"]
+
+_ANY = {"tree": "exact.tree:ScoreTree", "scorer": "stepwise.scorer:RefitScorer"}
+_SQUARES = {"tree": "exact.gaussian:GaussianTree", "scorer": "stepwise.gaussian:GaussianScorer.of"}
 
 BACKENDS: dict[str, dict[str, str]] = {
-    "Problem": {
-        "tree": "exact.tree:ScoreTree",
-        "scorer": "stepwise.scorer:RefitScorer",
-        "path": "lasso.tracers:Tracer",
-        "folds": "validation:split_folds",
-    },
+    "Problem": _ANY | {"path": "lasso.tracers:Tracer", "folds": "validation:split_folds"},
     "LinearProblem": {
-        "tree": "exact.gaussian:GaussianTree",
-        "scorer": "stepwise.gaussian:GaussianScorer.of",
+        **_SQUARES,
         "path": "lasso.tracers:LeastSquaresTracer",
         "folds": "validation:merged_folds",
     },
-    "Wrapper": {"path": "lasso.tracers:inner_tracer"},
-    "LeastSquaresWald": _WALD,
-    "EstimatesProblem": _WALD,
+    "WaldProblem": _ANY,
+    "LeastSquaresWald": _SQUARES,
+    "LeastSquaresRobust": _SQUARES,
+    "EstimatesProblem": _SQUARES,
     "GeneralisedProblem": {
         "tree": "exact.likelihood.tree:LikelihoodTree",
         "scorer": "stepwise.likelihood:LikelihoodScorer",
@@ -39,6 +40,13 @@ BACKENDS: dict[str, dict[str, str]] = {
 }
 
 
-def backend(problem: Problem, part: Literal["tree", "scorer", "path", "folds"]) -> Any:
-    kinds = (BACKENDS.get(kind.__name__, {}) for kind in type(problem).__mro__)
-    return pkgutil.resolve_name(f"varsel.search.{next(k[part] for k in kinds if part in k)}")
+def backend(problem: Problem, part: Part) -> Any:
+    for kind in type(problem).__mro__:
+        if kind is Wrapper:
+            return partial(_of_ordinary, part)
+        if name := BACKENDS.get(kind.__name__, {}).get(part):
+            return pkgutil.resolve_name(f"varsel.search.{name}")
+
+
+def _of_ordinary(part: Part, problem: Wrapper, *arguments: object) -> Any:
+    return backend(problem.ordinary, part)(problem.ordinary, *arguments)

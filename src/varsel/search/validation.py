@@ -10,10 +10,11 @@ from numpy.typing import ArrayLike
 
 from varsel.criteria import Criterion, resolve
 from varsel.errors import InputError, unknown
-from varsel.folds import Split, hold_out, k_fold, time_ordered
+from varsel.folds import Split, hold_out, splits_of
 from varsel.linalg import Triangle
 from varsel.model.linear import LinearProblem
 from varsel.model.problem import Problem
+from varsel.model.wrapper import Wrapper
 from varsel.options.search import HeldOutOptions
 from varsel.parallel import ordered_map
 from varsel.sample import Sample
@@ -43,6 +44,8 @@ class Measure(NamedTuple):
     @property
     def label(self) -> str:
         options = self.options
+        if self.name == "cv" and not isinstance(options.folds, int):
+            return "cross-validation on the given folds"
         if self.name == "cv":
             return f"{options.folds}-fold {'time-ordered ' * options.ordered}cross-validation"
         if self.name == "holdout":
@@ -50,19 +53,32 @@ class Measure(NamedTuple):
             return f"the error on {which} {100 * options.holdout:g}% of the rows"
         return "PRESS"
 
-    def count(self, n: int) -> int:
+    def count(self, problem: Problem) -> int:
         """The number of folds."""
         if self.name == "press":
-            return n if n <= _LONE_ROWS else _GROUPS
-        return self.options.folds if self.name == "cv" else 1
+            groups = None if problem.sample is None else problem.sample.groups
+            units = problem.n if groups is None else len(np.unique(groups))
+            return units if units <= _LONE_ROWS else _GROUPS
+        if self.name == "holdout":
+            return 1
+        folds = self.options.folds
+        return folds if isinstance(folds, int) else len(self.splits(problem))
+
+    @property
+    def dealt(self) -> bool:
+        """Whether each row is dealt at random into one fold."""
+        counted = self.name == "press" or (
+            self.name == "cv" and isinstance(self.options.folds, int)
+        )
+        return counted and not self.options.ordered
 
     def splits(self, problem: Problem) -> list[Split]:
-        options, n = self.options, len(problem.rows(self.label[0].upper() + self.label[1:]))
+        options, sample = self.options, problem.rows(self.label[0].upper() + self.label[1:])
         if self.name == "holdout":
-            return [hold_out(n, options.holdout, options.seed, options.ordered, options.gap)]
-        if options.ordered:
-            return time_ordered(n, options.folds, options.gap)
-        return k_fold(n, self.count(n), options.seed)
+            how = options.seed, options.ordered, options.gap, sample.groups
+            return [hold_out(len(sample), options.holdout, *how)]
+        folds = self.count(problem) if self.name == "press" else options.folds
+        return splits_of(sample, folds, options.seed, options.gap if options.ordered else None)
 
     def folds(self, problem: Problem) -> Iterator[Fold]:
         return backend(problem, "folds")(problem, self)
@@ -87,7 +103,8 @@ class Measure(NamedTuple):
     def error_of_models(self, problem: Problem) -> Callable[[Subset], float]:
         """The summed error of a given model, refitted without each set of test rows."""
         if self.name == "press":
-            return lambda subset: _press(problem, subset)
+            ordinary = problem.ordinary if isinstance(problem, Wrapper) else problem
+            return lambda subset: _press(ordinary, subset)
         folds = list(self.folds(problem))
         return lambda s: sum(train.deviance_of(train.estimate(s), test) for train, test, _ in folds)
 
@@ -136,11 +153,10 @@ def split_folds(problem: Problem, measure: Measure) -> Iterator[Fold]:
 
 def merged_folds(problem: LinearProblem, measure: Measure) -> Iterator[Fold]:
     """The folds of least squares. Each row is compressed once, and the triangles are merged."""
-    options, count = measure.options, measure.count(problem.n)
-    random = measure.name == "cv" and not options.ordered
-    if random and problem.fold_triangles:
-        pieces = list(problem.fold_triangles(count, options.seed))
-    elif count > 1 and not options.ordered and problem.n > count * len(problem.triangle.norms):
+    count = measure.count(problem) if measure.dealt else 0
+    if count and measure.name == "cv" and problem.fold_triangles:
+        pieces = list(problem.fold_triangles(count, measure.options.seed))
+    elif count and problem.n > count * len(problem.triangle.norms):
         splits, sample = measure.splits(problem), problem.rows("Validation")
         pieces = [Triangle.of(sample.take(test), settle=False) for _, test in splits]
     else:
@@ -157,8 +173,8 @@ def merged_folds(problem: LinearProblem, measure: Measure) -> Iterator[Fold]:
 
 def _press(problem: Problem, subset: Subset) -> float:
     sample, estimate = problem.rows("PRESS"), problem.estimate(subset)
-    weights, residuals = problem.working(estimate.at(sample), sample)
-    own = 1 - weights * estimate.leverage(sample.x)
+    residuals = problem.working(estimate.at(sample), sample)[1]
+    own = 1 - problem.leverages(estimate, sample)
     return float(np.sum((residuals / own) ** 2)) if own.min() > _ALONE else np.inf
 
 

@@ -83,7 +83,7 @@ def test_cross_validation_standardises_and_fits_inside_each_fold(ordered):
     splits = time_ordered(80, 4) if ordered else k_fold(80, 4)
     errors = np.array([[error(alpha, *split) for split in splits] for alpha in path.path.alphas])
     mean = errors.mean(axis=1)
-    assert path.figures["cv"] == pytest.approx(mean, rel=1e-4)
+    assert path.figures["cv"] == pytest.approx(mean, rel=1e-3)
     assert path.position == mean.argmin()
     limit = mean.min() + errors[mean.argmin()].std(ddof=1) / 2
     assert Lasso(one_se=True, **options)(linear(x, y)).position == np.argmax(mean <= limit)

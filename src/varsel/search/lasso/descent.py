@@ -26,15 +26,13 @@ class Penalty(NamedTuple):
             return np.abs(values)
         return np.sqrt(np.add.reduceat(values * values, self.starts[:-1], axis=-1))
 
-    def at(self, coefficients: np.ndarray) -> float:
-        lengths = self.lengths(coefficients)
-        return float((self.lasso + self.ridge * lengths / 2) @ lengths)
-
 
 @kernel
-def violation(penalty: Penalty, coefficients: np.ndarray, gradient: np.ndarray) -> float:
-    """How far the worst group is from the conditions for a minimum, in units of the gradient."""
-    worst = 0.0
+def appraise(
+    penalty: Penalty, coefficients: np.ndarray, gradient: np.ndarray
+) -> tuple[float, float]:
+    """How far the worst group is from the conditions for a minimum, and the penalty."""
+    worst = cost = 0.0
     for g in range(len(penalty.lasso)):
         first, last = penalty.starts[g], penalty.starts[g + 1]
         length = np.sqrt(dot(coefficients[first:], coefficients[first:], last - first))
@@ -43,7 +41,8 @@ def violation(penalty: Penalty, coefficients: np.ndarray, gradient: np.ndarray) 
         for j in range(first, last):
             total += (gradient[j] + pull * coefficients[j]) ** 2
         worst = max(worst, np.sqrt(total) - (0.0 if length > 0 else penalty.lasso[g]))
-    return worst
+        cost += (penalty.lasso[g] + penalty.ridge[g] * length / 2) * length
+    return worst, cost
 
 
 def minimise(
@@ -85,12 +84,18 @@ def _newton_step(
     # A group that would pass through zero stops there.
     inward = -np.bincount(group, direction * now, len(widths))[group]
     reach = lengths[group] ** 2 / np.where((inward > 0) & (bend > 0), inward, np.nan)
-    first, before = min(np.nanmin(reach, initial=1.0), 1.0), penalty.at(coefficients)
+    first, before = (
+        min(np.nanmin(reach, initial=1.0), 1.0),
+        appraise(penalty, coefficients, gradient)[1],
+    )
     for size in dict.fromkeys((1.0, first, first / 4, first / 16)):
         coefficients[active] = np.where(reach <= size, 0.0, now + size * direction)
         change = coefficients[active] - now
         shift = change @ rows
-        if slope @ change + shift @ shift / 2 + penalty.at(coefficients) < before:
+        if (
+            slope @ change + shift @ shift / 2 + appraise(penalty, coefficients, gradient)[1]
+            < before
+        ):
             moved += shift
             return
     coefficients[active] = now

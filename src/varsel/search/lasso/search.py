@@ -1,6 +1,7 @@
 """The lasso, the elastic net and ridge regression, and the choice of their penalty."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby, pairwise
@@ -12,7 +13,7 @@ from varsel.errors import InputError
 from varsel.model.problem import Problem
 from varsel.options.paths import LassoOptions
 from varsel.search.lasso.lars import Knots
-from varsel.search.lasso.tracers import Tracer, tracer_of
+from varsel.search.lasso.tracers import Refits, Tracer, tracer_of
 from varsel.search.outcome import Columns, Outcome, Path, Scored, Search
 from varsel.search.ties import handicapped
 from varsel.search.validation import (
@@ -25,7 +26,7 @@ from varsel.search.validation import (
     simplest_within,
     size_limit,
 )
-from varsel.terms import Terms
+from varsel.terms import Subset, Terms
 
 # For a criterion, a wide path is traced to this many columns, and further if the choice needs it.
 _REACH = 50
@@ -57,30 +58,31 @@ class Lasso(LassoOptions, Search):
         if self.alpha is None:
             validates = self.one_se or (self.criterion is None and not self.l1_ratio)
             judge = judge_of("cv" if validates else self.criterion, self, problem)
-            knots, models, scores, best = self._choose(problem, tracer, judge)
+            knots, scores, best = self._choose(problem, tracer, judge)
         else:
             knots = tracer.trace(_LONGEST, alpha=self.alpha)
             if knots.ending == "failed":
                 raise InputError(f"No fit converged below {knots.alphas[-1]:.3g}. Raise `alpha`.")
-            models, scores, best = _refits(problem, tracer, knots), {}, len(knots.alphas) - 1
+            scores, best = {}, len(knots.alphas) - 1
+        subsets = _subsets(problem, knots)
         estimate, terms = tracer.estimate(knots, best), problem.terms
         names = replace(estimate, columns=knots.columns).names(terms.column_names)
         spreads = tracer.triangle.norms[knots.columns, None] / tracer.triangle.weight_sum**0.5
-        standardised = (knots.coefficients * spreads).reshape(len(models), -1).T
+        standardised = (knots.coefficients * spreads).reshape(len(subsets), -1).T
         nonzero = np.count_nonzero(knots.coefficients, axis=(1, 2))
         counted = {} if np.allclose(knots.df, nonzero) else {"effective_df": knots.df}
         return Outcome(
-            chosen=models[best].subset,
-            models=models,
+            chosen=subsets[best],
+            models=_refits(problem, tracer, subsets),
             criterion=judge if isinstance(judge, Criterion) else None,
             measure=judge.name if isinstance(judge, Measure) else None,
             method=self._describe(tracer, judge),
-            evaluated=len(models),
+            evaluated=len(subsets),
             notes=_notes(knots),
             position=best,
             figures={"alpha": knots.alphas, "nonzero": nonzero, **counted, **scores},
             path=Path(
-                steps=partial(_steps, terms, models),
+                steps=partial(_steps, terms, subsets),
                 alphas=knots.alphas,
                 standardised=dict(zip(names[estimate.intercepts :], standardised, strict=True)),
             ),
@@ -89,31 +91,31 @@ class Lasso(LassoOptions, Search):
 
     def _choose(
         self, problem: Problem, tracer: Tracer, judge: Judge
-    ) -> tuple[Knots, list[Scored], dict[str, np.ndarray], int]:
-        """The path, its refits, its scores and the best knot. A path grows until it is ample."""
+    ) -> tuple[Knots, dict[str, np.ndarray], int]:
+        """The path, its scores and the best knot. A path grows until it is ample."""
         max_size, extent, reach = size_limit(self.max_size, problem), 1, math.inf
         if problem.baseline.wide and self.l1_ratio and isinstance(judge, Criterion):
             reach = len(problem.terms.columns(problem.forced)) + (self.max_size or _REACH)
         while True:
             exact = tracer.exact(reach) if isinstance(judge, Criterion) else None
             knots = exact or tracer.trace(min(extent, _LONGEST), reach)
-            models = _refits(problem, tracer, knots)
+            sizes = np.array([len(subset) for subset in _subsets(problem, knots)])
             if isinstance(judge, Measure):
                 threads = None if problem.n * len(problem.terms.spare) > _WORTH_THREADS else 1
                 errors = partial(_fold_errors, self.l1_ratio, knots.alphas)
                 scores = judge.columns(problem, errors, threads)
                 losses = scores[judge.name]
             else:
-                scores, losses = _scores(judge, problem, tracer, knots, models)
-            eligible = np.flatnonzero([len(model.subset) <= max_size for model in models])
+                scores, losses = _scores(judge, problem, tracer, knots)
+            eligible = np.flatnonzero(sizes <= max_size)
             best = eligible[losses[eligible].argmin()]
-            short = 2 * knots.df[best] > reach or (best >= len(models) - 5 and extent < _LONGEST)
-            if knots.ending in ("complete", "failed") or not short or len(models[-1].subset) > max_size:
+            short = 2 * knots.df[best] > reach or (best >= len(sizes) - 5 and extent < _LONGEST)
+            if knots.ending in ("complete", "failed") or not short or sizes[-1] > max_size:
                 break
             extent, reach = 2 * extent, 2 * reach
         if self.one_se:
             best = eligible[simplest_within(losses[eligible], eligible, scores["cv_se"][best])]
-        return knots, models, scores, int(best)
+        return knots, scores, int(best)
 
     def _describe(self, tracer: Tracer, judge: Judge | None) -> str:
         names = {1: "the lasso", 0: "ridge regression"}
@@ -125,13 +127,18 @@ class Lasso(LassoOptions, Search):
         return f"{name}, with its penalty chosen by {judge.label}{rule}"
 
 
-def _refits(problem: Problem, tracer: Tracer, knots: Knots) -> list[Scored]:
+def _subsets(problem: Problem, knots: Knots) -> list[Subset]:
+    """The terms in use at each knot."""
     terms, forced = problem.terms, problem.forced
     owners, subsets = terms.owner[knots.columns], []
     for used, repeats in groupby(knots.coefficients.any(axis=2), np.ndarray.tobytes):
         subset = terms.with_parents((*forced, *owners[np.frombuffer(used, bool)].tolist()))
         subsets += [subset for _ in repeats]
-    return (tracer if tracer.problem is problem else Tracer(problem, tracer.l1)).refits(subsets)
+    return subsets
+
+
+def _refits(problem: Problem, tracer: Tracer, subsets: list[Subset]) -> Sequence[Scored]:
+    return tracer.refits(subsets) if tracer.problem is problem else Refits(problem, subsets)
 
 
 def _fold_errors(l1: float, alphas: np.ndarray, fold: Fold) -> np.ndarray:
@@ -142,7 +149,7 @@ def _fold_errors(l1: float, alphas: np.ndarray, fold: Fold) -> np.ndarray:
 
 
 def _scores(
-    criterion: Criterion, problem: Problem, tracer: Tracer, knots: Knots, models: list[Scored]
+    criterion: Criterion, problem: Problem, tracer: Tracer, knots: Knots
 ) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """The table's column for a criterion, and the losses."""
     baseline = problem.baseline
@@ -151,6 +158,7 @@ def _scores(
     if tracer.l1 and (unsure or tracer.problem is not problem):
         # With no sure variance to measure it by, shrinkage would pass for noise. The refits are
         # judged instead, as they are under a covariance that the path knows nothing of.
+        models = _refits(problem, tracer, _subsets(problem, knots))
         deviances, ranks = np.array([model[1:] for model in models]).T
         return {}, criterion.loss(handicapped(deviances, ranks), ranks, baseline)
     baseline = tracer.problem.baseline
@@ -164,14 +172,14 @@ def _scores(
     return {f"lasso_{criterion.name}": values}, criterion.sign * values
 
 
-def _steps(terms: Terms, models: list[Scored]) -> Columns:
+def _steps(terms: Terms, subsets: list[Subset]) -> Columns:
     """One row for each knot, with the terms that have entered or left since the last."""
     actions, moved = ["start"], [""]
-    for before, after in pairwise({*model.subset} for model in models):
+    for before, after in pairwise(map(set, subsets)):
         changes = {"add": sorted(after - before), "drop": sorted(before - after)}
         actions.append("; ".join(action for action in changes if changes[action]))
         moved.append("; ".join(", ".join(terms.names_of(c)) for c in changes.values() if c))
-    return {"step": list(range(len(models))), "action": actions, "term": moved}
+    return {"step": list(range(len(subsets))), "action": actions, "term": moved}
 
 
 def _notes(knots: Knots) -> tuple[str, ...]:

@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varsel.search.lasso.descent import Penalty, minimise, violation
+from varsel.compiled import kernel
+from varsel.search.lasso.descent import Penalty, appraise, minimise
+from varsel.search.stepwise.basis import add_multiple, combine, dot, set_multiple
 
 Derivatives = Callable[[np.ndarray], tuple[float, np.ndarray, np.ndarray]]
 """As `Problem.derivatives`."""
@@ -31,11 +33,10 @@ class Point(NamedTuple):
 
 
 class PenalisedFit(NamedTuple):
+    columns: np.ndarray
+    """The working set, outside which every coefficient is zero."""
     coefficients: np.ndarray
-    """Columns × predictors."""
     deviance: float
-    df: float
-    """The effective number of columns, free ones included."""
 
 
 class PathSolver:
@@ -52,108 +53,128 @@ class PathSolver:
         derivatives: Derivatives,
         total: float,
         start: np.ndarray,
+        l1: float,
     ) -> None:
         self._z, self._derivatives, self._total = z, derivatives, total
-        self._widths, self._weights, self._each = widths, weights, start.shape[1]
-        self._all = _penalty(widths * self._each, weights, 1.0, 1.0)
-        self._coefficients = start
-        self._work_on(weights == 0)
-        self.curvature = float(np.einsum("kki", self._point.curvature).mean() / self._each)
-        """The mean over the rows."""
-        bound = (abs(self._point.deviance) * self.curvature * len(z)) ** 0.5 / total
+        self._widths, self._weights, self._l1, self._each = widths, weights, l1, start.shape[1]
+        self._all = self._penalty_of(slice(None))
+        self._work_on(weights == 0, start)
+        curvatures = np.einsum("kki", self._point.curvature) / self._each
+        self.curvature = float(curvatures.mean())
+        bound = (abs(self._point.deviance) * curvatures.sum()) ** 0.5 / total
         self._rounding = 1e-12 * bound  # no gradient can be above `bound`
-        self._solve(0.0, 1.0, self._rounding)
-        self._coefficients = self._fit(self._point, 0.0, 1.0).coefficients
+        self._solve(0.0, self._rounding)
         self._pulls = self._pulls_at([self._point])[0]
         self.largest = float(self._pulls.max(initial=0.0, where=self._pulls > 100 * self._rounding))
         """The least lasso penalty that keeps every group out."""
 
-    def path(self, alphas: np.ndarray, l1: float, accuracy: float) -> Iterator[PenalisedFit]:
+    def path(self, alphas: np.ndarray, accuracy: float) -> Iterator[PenalisedFit]:
         """The fit at each penalty, until one fails. `accuracy` is a share of `largest`."""
-        done, missed = 0, False
+        lassos = self._l1 * alphas
+        scales = np.minimum(100 * lassos if self._l1 else np.inf + alphas, self.largest)
+        tolerances, done, missed = np.maximum(accuracy * scales, self._rounding), 0, False
         while done < len(alphas):
-            self._choose_working_set(missed, l1)
-            whole = bool(self._working.all())
-            batch = alphas[done : done + (1 if whole else _BATCH)]
-            scales = np.minimum(1000 * l1 * batch if l1 else np.inf + batch, self.largest)
-            tolerances, points = np.maximum(accuracy * scales, self._rounding), []
-            for alpha, tolerance in zip(batch, tolerances, strict=True):
-                if not self._solve(alpha, l1, tolerance):
+            self._choose_working_set(missed)
+            points, idle = [], ~self._working
+            for i in range(done, min(done + (_BATCH if idle.any() else 1), len(alphas))):
+                if not self._solve(alphas.item(i), tolerances.item(i)):
                     break
                 points.append(self._point)
             if not points:
                 return
-            pulls = [self._pulls] if whole else self._pulls_at(points)
-            for point, pull, alpha, tolerance in zip(
-                points, pulls, batch, tolerances, strict=False
-            ):
-                fit = self._fit(point, alpha, l1)
-                self._point, self._pulls, self._coefficients = point, pull, fit.coefficients
-                if missed := pull[~self._working].max(initial=0.0) > alpha * l1 + tolerance:
+            pulls = self._pulls_at(points) if idle.any() else [self._pulls]
+            for self._point, self._pulls in zip(points, pulls, strict=True):
+                if missed := (idle & (self._pulls > lassos[done] + tolerances[done])).any():
                     break
                 done += 1
-                yield fit
+                yield PenalisedFit(self._columns, *self._point[:2])
 
-    def _choose_working_set(self, grow: bool, l1: float) -> None:
+    def df(self, alpha: float) -> float:
+        """The effective number of columns in the fit that `path` has just given, free ones too.
+
+        Each group is counted as if it were orthogonal to the others (Yuan and Lin, 2006).
+        """
+        penalty = self._penalty
+        lengths, widths = penalty.lengths(self._point.coefficients), np.diff(penalty.starts)
+        used = (lengths > 0) | (self._weights[self._working] == 0)
+        if self._l1 == 1 and len(widths) == len(self._point.coefficients):
+            return float(np.count_nonzero(used))
+        diagonal = np.einsum("kki,ij,ij->jk", self._point.curvature, self._x, self._x).ravel()
+        own = (np.add.reduceat(diagonal, penalty.starts[:-1]) / widths)[used] / self._total
+        ridge = alpha * penalty.ridge[used]
+        across = ridge + alpha * penalty.lasso[used] / np.maximum(lengths[used], 1e-300)
+        return np.sum(own / (own + ridge) + (widths[used] - 1) * own / (own + across)) / self._each
+
+    def _choose_working_set(self, grow: bool) -> None:
         """The groups in use, and the idle ones that are nearest to entering."""
         if self._working.all():
             return
-        working = (self._all.lengths(self._coefficients.ravel()) > 0) | (self._weights == 0)
+        working = self._weights == 0
+        working[self._working] |= self._penalty.lengths(self._point.coefficients) > 0
         spare = max(_SPARE, int(working.sum()))
         working |= self._working & grow
         idle = np.flatnonzero(~working)
-        if l1 and len(idle) > spare:
+        if self._l1 and len(idle) > spare:
             idle = idle[np.argpartition(-self._pulls[idle], spare)[:spare]]
         working[idle] = True
-        self._work_on(working)
+        coefficients = np.zeros((self._z.shape[1], self._each))
+        coefficients[self._columns] = self._point.coefficients.reshape(-1, self._each)
+        self._work_on(working, coefficients)
 
-    def _work_on(self, working: np.ndarray) -> None:
+    def _work_on(self, working: np.ndarray, coefficients: np.ndarray) -> None:
         self._working, self._columns = working, np.flatnonzero(working.repeat(self._widths))
         self._x = self._z if working.all() else self._z.take(self._columns, axis=1)
-        self._point = self._at(self._coefficients[self._columns].ravel())
+        self._penalty = self._penalty_of(working)
+        self._point = self._at(coefficients[self._columns].ravel())
         self._refresh()
+
+    def _penalty_of(self, groups: np.ndarray | slice) -> Penalty:
+        """The penalty of these groups where α is 1."""
+        starts, weights = (
+            np.append(0, self._each * self._widths[groups].cumsum()),
+            self._weights[groups],
+        )
+        return Penalty(starts, self._l1 * weights, (1.0 - self._l1) * (weights > 0))
 
     def _pulls_at(self, points: list[Point]) -> np.ndarray:
         """For each point and group, the lasso penalty that would just hold it at zero."""
-        gradients = np.concatenate([point.slope for point in points]) @ self._z / self._total
+        gradients = np.concatenate([point.slope for point in points]) / self._total @ self._z
         gradients = gradients.reshape(len(points), self._each, -1).swapaxes(1, 2)
         lengths = self._all.lengths(gradients.reshape(len(points), -1))
         return lengths / np.where(self._weights > 0, self._weights, np.inf)
 
     def _at(self, coefficients: np.ndarray) -> Point:
-        deviance, slope, curvature = self._derivatives(
-            coefficients.reshape(-1, self._each).T @ self._x.T
-        )
+        eta = coefficients.reshape(-1, self._each).T @ self._x.T
+        deviance, slope, curvature = self._derivatives(eta)
         gradient = (slope @ self._x).T.ravel() / self._total
         return Point(coefficients, deviance, slope, curvature, gradient)
 
-    def _working_penalty(self, alpha: float, l1: float) -> Penalty:
-        widths = self._widths[self._working] * self._each
-        return _penalty(widths, self._weights[self._working], alpha, l1)
-
-    def _solve(self, alpha: float, l1: float, tolerance: float) -> bool:
+    def _solve(self, alpha: float, tolerance: float) -> bool:
         """Move to the minimum over the working set, and say whether that was reached."""
-        penalty = self._working_penalty(alpha, l1)
+        starts, lasso, ridge = self._penalty
+        penalty = Penalty(starts, alpha * lasso, alpha * ridge)
         for _ in range(_MOST_STEPS):
             old = self._point
-            excess = violation(penalty, old.coefficients, old.gradient)
+            excess, cost = appraise(penalty, old.coefficients, old.gradient)
             if excess <= tolerance:
                 return True
-            if np.abs(old.curvature - self._known).sum() > _DRIFT * np.abs(self._known).sum():
+            if old.curvature is not self._known and _drift(old.curvature, self._known) > _DRIFT:
                 self._refresh()
             aim = minimise(self._root, old.gradient, old.coefficients, penalty, tolerance / 3)
-            objective = old.deviance / (2 * self._total) + penalty.at(old.coefficients)
-            ceiling = objective + 1e-12 * abs(objective)
+            objective = old.deviance / (2 * self._total) + cost
             for _ in range(_HALVINGS):
                 new = self._at(aim)
-                if new.deviance / (2 * self._total) + penalty.at(aim) <= ceiling:
+                left, cost = appraise(penalty, aim, new.gradient)
+                if new.deviance / (2 * self._total) + cost <= objective + 1e-9 * abs(objective):
                     break
                 aim = (aim + old.coefficients) / 2
             else:
                 break
             self._point = new
             if new.curvature is not old.curvature:
-                self._mend(aim - old.coefficients, new.gradient - old.gradient)
+                _mend(self._root, aim - old.coefficients, new.gradient - old.gradient)
+            if left <= tolerance:
+                return True
         return excess <= 1000 * tolerance  # rounding hides what is left to gain
 
     def _refresh(self) -> None:
@@ -164,7 +185,7 @@ class PathSolver:
         if 2 * x.shape[1] > len(x) or not size:
             values, vectors = _eigen(curvature)
             halves = vectors * np.sqrt(np.maximum(values, floor))[:, None]
-            root = np.einsum("ij,ikm->jkim", x, halves, order="C")
+            root = np.multiply(x.T[:, None, :, None], halves.swapaxes(0, 1), order="C")
             self._root = root.reshape(size, len(x) * each)
             return
         hessian = np.empty((x.shape[1], each, x.shape[1], each))
@@ -176,31 +197,22 @@ class PathSolver:
         hessian = hessian.reshape(size, size)
         self._root = np.linalg.cholesky(hessian + np.diag(1e-10 * hessian.diagonal() + floor))
 
-    def _mend(self, move: np.ndarray, change: np.ndarray) -> None:
-        """The BFGS update, after which the Hessian turns this move into this change of gradient."""
-        along, actual = move @ self._root, move @ change
-        expected = along @ along
-        if 0.01 * expected < actual < 100 * expected:
-            along *= (actual / expected) ** 0.5
-            self._root += np.outer((change - self._root @ along) / actual, along)
 
-    def _fit(self, point: Point, alpha: float, l1: float) -> PenalisedFit:
-        coefficients = np.zeros_like(self._coefficients)
-        coefficients[self._columns] = point.coefficients.reshape(-1, self._each)
-        penalty = self._working_penalty(alpha, l1)
-        lengths, widths = penalty.lengths(point.coefficients), np.diff(penalty.starts)
-        # Each group is counted as if it were orthogonal to the others (Yuan and Lin, 2006).
-        used = (lengths > 0) | (self._weights[self._working] == 0)
-        own = np.add.reduceat(np.einsum("ij,ij->i", self._root, self._root), penalty.starts[:-1])
-        own, ridge = (own / widths)[used], penalty.ridge[used]
-        across = ridge + penalty.lasso[used] / np.maximum(lengths[used], 1e-300)
-        df = own / (own + ridge) + (widths[used] - 1) * own / (own + across)
-        return PenalisedFit(coefficients, point.deviance, df.sum() / self._each)
+@kernel
+def _mend(root: np.ndarray, move: np.ndarray, change: np.ndarray) -> None:
+    """The BFGS update, after which the Hessian turns this move into this change of gradient."""
+    height = root.shape[1]
+    along = np.empty(height)
+    combine(along, move, root, len(move))
+    actual, expected = dot(move, change, len(move)), dot(along, along, height)
+    if 0.01 * expected < actual < 100 * expected:
+        set_multiple(along, np.sqrt(actual / expected), along, height)
+        for j in range(len(move)):
+            add_multiple(root[j], (change[j] - dot(root[j], along, height)) / actual, along, height)
 
 
-def _penalty(widths: np.ndarray, weights: np.ndarray, alpha: float, l1: float) -> Penalty:
-    starts = np.concatenate([[0], widths.cumsum()])
-    return Penalty(starts, alpha * l1 * weights, alpha * (1 - l1) * (weights > 0))
+def _drift(curvature: np.ndarray, known: np.ndarray) -> float:
+    return np.abs(curvature - known).sum() / np.abs(known).sum()
 
 
 def _eigen(curvature: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

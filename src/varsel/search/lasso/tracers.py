@@ -1,9 +1,10 @@
 """How each kind of problem puts its penalised path to the solver, and reads the answer."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,6 @@ from varsel.errors import InputError
 from varsel.estimate import Estimate
 from varsel.linalg import Triangle, qr_upper
 from varsel.model.problem import Problem
-from varsel.model.wrapper import Wrapper
 from varsel.sample import Sample
 from varsel.search.backends import backend
 from varsel.search.lasso.groups import Groups
@@ -23,7 +23,7 @@ from varsel.terms import Subset
 
 GRID = 100
 # The largest error left in a gradient, over the largest penalty. A fold only gives a test error.
-_ACCURACY, _FOLD_ACCURACY = 1e-8, 3e-5
+_ACCURACY, _FOLD_ACCURACY, _GIVEN_ACCURACY = 1e-6, 3e-4, 1e-9
 # A fit with so little of the null deviance left is close to separation or interpolation.
 _SATURATED, _PERFECT = 1e-3, 1e-14
 # A path is at its end once a step gains less than this share of one row's deviance.
@@ -39,6 +39,24 @@ class Posed(NamedTuple):
     """Where the columns of ones that begin z start from, as columns × predictors."""
     copies: int = 1
     """How many columns of z stand for each standardised column."""
+
+
+class Refits(Sequence[Scored]):
+    """The unpenalised fits of some models. They cost more than the path, so each waits to be read."""
+
+    def __init__(self, problem: Problem, subsets: list[Subset]) -> None:
+        self._problem, self._subsets = problem, subsets
+        self._scores: dict[Subset, tuple[float, int]] = {}
+
+    def __len__(self) -> int:
+        return len(self._subsets)
+
+    def __getitem__(self, place: Any) -> Any:
+        if isinstance(place, slice):
+            return Refits(self._problem, self._subsets[place])
+        if (subset := self._subsets[place]) not in self._scores:
+            self._scores[subset] = self._problem.score(subset)
+        return Scored(subset, *self._scores[subset])
 
 
 class Tracer:
@@ -92,9 +110,8 @@ class Tracer:
         estimates = (self.estimate(knots, knot) for knot in range(len(knots.alphas)))
         return np.array([self.problem.deviance_of(estimate, test) for estimate in estimates])
 
-    def refits(self, subsets: list[Subset]) -> list[Scored]:
-        scores = {subset: self.problem.score(subset) for subset in set(subsets)}
-        return [Scored(subset, *scores[subset]) for subset in subsets]
+    def refits(self, subsets: list[Subset]) -> Sequence[Scored]:
+        return Refits(self.problem, subsets)
 
     def exact(self, most: float) -> Knots | None:
         """The path at each penalty where a column enters or leaves, if those can be found."""
@@ -119,8 +136,10 @@ class Tracer:
             alphas = np.append(alphas[alphas > alpha], alpha)
         least = _SATURATED if baseline.wide or not baseline.gaussian else _PERFECT
         fits: list[PenalisedFit] = []
+        dfs: list[float] = []
         ending: Ending = "failed"
-        for fit in solver.path(alphas, self.l1, _ACCURACY):
+        for fit in solver.path(alphas, _ACCURACY if alpha is None else _GIVEN_ACCURACY):
+            dfs.append(solver.df(alphas[len(fits)]))
             fits.append(fit)
             late = len(fits) > (GRID // 4 if self.l1 else 3 * GRID // 4)
             flat = (
@@ -129,15 +148,15 @@ class Tracer:
             if alpha is None and (flat or 0 <= fit.deviance < least * fits[0].deviance):
                 ending = "complete"
                 break
-            if len(fits) == len(alphas) or fit.df >= most:
-                ending = "cut" if fit.df >= most else "open" if len(alphas) > 1 else "complete"
+            if len(fits) == len(alphas) or dfs[-1] >= most:
+                ending = "cut" if dfs[-1] >= most else "open" if len(alphas) > 1 else "complete"
                 break
-        return self._knots(alphas, fits, ending)
+        return self._knots(alphas, fits, ending, np.array(dfs))
 
     def at(self, alphas: np.ndarray) -> Knots:
         """The path at another path's penalties, as a fold needs it. It may end sooner."""
-        fits = list(self._solver().path(alphas, self.l1, _FOLD_ACCURACY))
-        return self._knots(alphas, fits, "complete")
+        fits = list(self._solver().path(alphas, _FOLD_ACCURACY))
+        return self._knots(alphas, fits, "complete", np.full(len(fits), np.nan))
 
     @cached_property
     def _quadratic(self) -> tuple[Estimate, np.ndarray]:
@@ -170,12 +189,19 @@ class Tracer:
             widths, weights = np.ones(z.shape[1], int), 1.0 * (np.arange(z.shape[1]) >= free)
         start = np.zeros((z.shape[1], levels.shape[1]))
         start[: len(levels)] = levels
-        return PathSolver(z, widths, weights, derivatives, self.triangle.weight_sum, start)
+        return PathSolver(z, widths, weights, derivatives, self.triangle.weight_sum, start, self.l1)
 
-    def _knots(self, alphas: np.ndarray, fits: list[PenalisedFit], ending: Ending) -> Knots:
+    def _knots(
+        self, alphas: np.ndarray, fits: list[PenalisedFit], ending: Ending, dfs: np.ndarray
+    ) -> Knots:
         if not fits:
             raise InputError("No penalised fit converged. Look for extreme values in the columns.")
-        values, deviances, dfs = map(np.array, zip(*fits, strict=True))
+        width = self._posed.z.shape[1]
+        if not self.l1:
+            width += self._axes[0].shape[1] - self._axes[0].shape[0]
+        values = np.zeros((len(fits), width, self._posed.levels.shape[1]))
+        for row, fit in zip(values, fits, strict=True):
+            row[fit.columns] = fit.coefficients.reshape(-1, row.shape[1])
         ones, copies = len(self._posed.levels), self._posed.copies
         each = values.shape[2] * copies
         if not self.l1:
@@ -192,7 +218,7 @@ class Tracer:
             columns=columns,
             coefficients=slopes,
             intercepts=levels - self.triangle.means[columns] @ slopes,
-            deviances=deviances,
+            deviances=np.array([fit.deviance for fit in fits]),
             df=(dfs - ones) / copies,
             ending=ending,
         )
@@ -255,7 +281,7 @@ class LeastSquaresTracer(LikelihoodTracer):
             1
         )
 
-    def refits(self, subsets: list[Subset]) -> list[Scored]:
+    def refits(self, subsets: list[Subset]) -> Sequence[Scored]:
         if not self.l1:
             return super().refits(subsets)
         columns = self.problem.terms.columns(set().union(*subsets))
@@ -273,11 +299,6 @@ class LeastSquaresTracer(LikelihoodTracer):
 
 def tracer_of(problem: Problem, l1: float) -> Tracer:
     return backend(problem, "path")(problem, l1)
-
-
-def inner_tracer(problem: Wrapper, l1: float) -> Tracer:
-    """Another covariance changes which point of a path is chosen, but not the path."""
-    return tracer_of(problem.inner, l1)
 
 
 def _squares(z: np.ndarray, target: np.ndarray, least: float) -> Posed:

@@ -48,7 +48,9 @@ class GaussianScorer:
 
     @classmethod
     def of(cls, problem: Problem, start: Subset, test: str = "lr") -> Self:
-        if test != "lr":
+        if test == "score" and problem.baseline.basis:
+            raise InputError("These terms are judged by Wald's test. Leave out `test`.")
+        if test != "lr" and not problem.baseline.basis:
             raise InputError("`test` is for generalised models. Least squares uses the partial F.")
         return cls(problem.triangle, problem.terms.starts, start)
 
@@ -80,20 +82,6 @@ class GaussianScorer:
         squares = (errors if sample.offset is None else errors - sample.offset) ** 2
         total = squares.sum() if sample.weights is None else squares @ sample.weights
         return max(float(total), self._floor)
-
-
-class WaldScorer(GaussianScorer):
-    """For a problem whose triangle gives Wald statistics, and says nothing of other rows."""
-
-    def __init__(self, problem: Problem, start: Subset, test: str = "lr") -> None:
-        if test == "score":
-            raise InputError("These terms are judged by Wald's test. Leave out `test`.")
-        super().__init__(problem.triangle, problem.terms.starts, start)
-        self._problem = problem
-
-    def deviance_on(self, sample: Sample) -> float:
-        estimate = self._problem.estimate(tuple(sorted(self._inside)))
-        return self._problem.deviance_of(estimate, sample)
 
 
 @kernel
