@@ -37,6 +37,12 @@ BACKENDS: dict[str, dict[str, str]] = {
         "tree": "exact.likelihood.theta:FreeThetaTree",
         "scorer": "stepwise.likelihood:FreeThetaScorer",
     },
+    "LogitProblem": {
+        "tree": "exact.logits.tree:LogitTree",
+        "scorer": "stepwise.logits:LogitScorer",
+        "path": "lasso.tracers:LikelihoodTracer",
+    },
+    "CoxProblem": {"path": "lasso.tracers:CentredTracer"},
 }
 
 
@@ -46,6 +52,7 @@ def backend(problem: Problem, part: Part) -> Any:
             return partial(_of_ordinary, part)
         if name := BACKENDS.get(kind.__name__, {}).get(part):
             return pkgutil.resolve_name(f"varsel.search.{name}")
+    raise TypeError(f"{problem!r} is not a Problem.")
 
 
 def _of_ordinary(part: Part, problem: Wrapper, *arguments: object) -> Any:

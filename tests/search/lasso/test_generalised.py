@@ -40,7 +40,7 @@ def test_every_penalty_meets_the_conditions_for_a_minimum(name, include):
     options, family = CASES[name]
     x, y, offset, weights = simulated(name)
     space = varsel.ModelSpace.from_arrays(
-        x, y, offset=offset, weights=weights, include=include, **options
+        x, y, offset=offset, weights=weights, weight_kind="precision", include=include, **options
     )
     choice = space.lasso()
     path, share = traced(space), weights / weights.sum()

@@ -53,7 +53,7 @@ class Groups:
 
     def slopes(self, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The design columns in use and their slopes, from knots × new columns × predictors."""
-        used = coefficients.any(axis=(0, 2))
+        used = np.count_nonzero(coefficients, axis=(0, 2)) > 0
         numeric = self.free + np.flatnonzero(used[self.free :][: len(self._numeric)])
         own = self._numeric[numeric - self.free]
         blocks = [block for block in self._blocks() if used[block[0]].any()]

@@ -36,7 +36,7 @@ _WORTH_THREADS = 100_000  # rows × columns
 
 @dataclass(frozen=True, kw_only=True)
 class Lasso(LassoOptions, Search):
-    """A penalised path on standardised columns, and one point on it. Forced terms are not shrunk."""
+    """A penalised path on standardised columns, and one point on it. Forced terms are free."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -118,7 +118,7 @@ class Lasso(LassoOptions, Search):
         return knots, scores, int(best)
 
     def _describe(self, tracer: Tracer, judge: Judge | None) -> str:
-        names = {1: "the lasso", 0: "ridge regression"}
+        names = {1.0: "the lasso", 0.0: "ridge regression"}
         name = names.get(self.l1_ratio, f"the elastic net with a lasso share of {self.l1_ratio:g}")
         name += " on a quadratic approximation to the likelihood" * tracer.approximate
         if judge is None:
@@ -131,7 +131,7 @@ def _subsets(problem: Problem, knots: Knots) -> list[Subset]:
     """The terms in use at each knot."""
     terms, forced = problem.terms, problem.forced
     owners, subsets = terms.owner[knots.columns], []
-    for used, repeats in groupby(knots.coefficients.any(axis=2), np.ndarray.tobytes):
+    for used, repeats in groupby(row.any(axis=1).tobytes() for row in knots.coefficients):
         subset = terms.with_parents((*forced, *owners[np.frombuffer(used, bool)].tolist()))
         subsets += [subset for _ in repeats]
     return subsets

@@ -45,6 +45,8 @@ class PathSolver:
     Group g has widths[g] of the columns of z. A group whose weight is 0 is free.
     """
 
+    _point: Point
+
     def __init__(
         self,
         z: np.ndarray,
@@ -194,8 +196,8 @@ class PathSolver:
             hessian[:, k, :, k] = rows.T @ rows
             for m in range(k):
                 hessian[:, k, :, m] = hessian[:, m, :, k] = x.T @ (x * curvature[k, m, :, None])
-        hessian = hessian.reshape(size, size)
-        self._root = np.linalg.cholesky(hessian + np.diag(1e-10 * hessian.diagonal() + floor))
+        square = hessian.reshape(size, size)
+        self._root = np.linalg.cholesky(square + np.diag(1e-12 * square.diagonal() + floor))
 
 
 @kernel

@@ -42,7 +42,7 @@ class Posed(NamedTuple):
 
 
 class Refits(Sequence[Scored]):
-    """The unpenalised fits of some models. They cost more than the path, so each waits to be read."""
+    """The unpenalised fits of some models. They are costly, so each is made when it is read."""
 
     def __init__(self, problem: Problem, subsets: list[Subset]) -> None:
         self._problem, self._subsets = problem, subsets
