@@ -154,6 +154,10 @@ class Problem(ABC):
         """The same problem with these terms in every model."""
         return replace(self, forced=forced)
 
+    def for_choosing(self, full: Estimate) -> Estimate:
+        """An estimate of the full model, with the covariance by which subsets are compared."""
+        return full
+
     def given(self, estimate: Estimate) -> "Problem":
         """The problem with any parameter of the family held at this estimate's value."""
         return self

@@ -56,7 +56,6 @@ class RobustProblem(Wrapper):
         )
 
     def for_choosing(self, full: Estimate) -> Estimate:
-        """An estimate of the full model, with the covariance by which subsets are compared."""
         root = self.covariance.for_choosing(self.inner, full)
         return replace(full, robust_root=root, df=self.covariance.df(full.df))
 
