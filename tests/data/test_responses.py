@@ -42,7 +42,7 @@ def test_a_status_is_read_as_r_reads_it(status, event):
     [
         ("Surv(c, t, s == 2) ~ . + strata(f, g)", {}),
         ("Surv(time=c, time2=t, event=s) ~ strata(f) + . + strata(g) - 1", {"event": 2}),
-        (None, {"time": "T", "status": "s == 2", "start": "c", "strata": ["f", "g"]}),
+        (None, {"time": "T", "status": "s == 2", "entry": "c", "strata": ["f", "g"]}),
     ],
 )
 def test_every_spelling_of_a_time_to_an_event(formula, options):

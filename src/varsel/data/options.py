@@ -10,7 +10,7 @@ from varsel.families import GAUSSIAN, Family
 from varsel.options.data import DataOptions
 from varsel.options.values import as_names
 
-PER_ROW = ("weights", "offset", "exposure", "trials", "status", "start")
+PER_ROW = ("weights", "offset", "exposure", "trials", "status", "entry")
 """Each is a column's name, an expression such as "log(days)", or a value for each row."""
 GROUPINGS = ("strata", "cluster", "absorb")
 """Each is a tuple of names, or one or more columns of values."""
@@ -27,12 +27,12 @@ class Options(DataOptions):
         for name in set(self.include) & set(self.exclude):
             raise InputError(f"{name!r} is in both `include` and `exclude`. Leave it out of one.")
         kind = self.family.response
-        if (kind != "binary" and self.trials is not None) or (
-            kind not in ("binary", "survival") and self.event is not None
-        ):
-            raise InputError('`trials` and `event` need `family="binomial"`.')
-        if kind != "survival" and any(x is not None for x in (self.time, self.status, self.start)):
-            raise InputError('`time`, `status` and `start` need `family="cox"`.')
+        if kind != "binary" and self.trials is not None:
+            raise InputError('`trials` needs `family="binomial"`.')
+        if kind not in ("binary", "survival") and self.event is not None:
+            raise InputError('`event` needs `family="binomial"` or `family="cox"`.')
+        if kind != "survival" and any(x is not None for x in (self.time, self.status, self.entry)):
+            raise InputError('`time`, `status` and `entry` need `family="cox"`.')
         if self.order and kind not in ("ordered", "classes"):
             raise InputError('`order` needs `family="ordinal"` or `family="multinomial"`.')
         if self.lead and (kind == "survival" or self.weight_kind == "frequency"):

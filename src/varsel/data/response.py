@@ -171,10 +171,10 @@ def _classes(variable: Variable, frame: pd.DataFrame, options: Options) -> tuple
 
 def _time_to_event(target: Target, frame: pd.DataFrame, options: Options) -> Target:
     response = target.variable
-    start, status = variable_of(options.start, frame), variable_of(options.status, frame)
+    start, status = variable_of(options.entry, frame), variable_of(options.status, frame)
     if isinstance(response, Call) and response.function == "Surv":
         if start or status:
-            raise InputError(f"{response.source} says it all. Leave out `status` and `start`.")
+            raise InputError(f"{response.source} says it all. Leave out `status` and `entry`.")
         start, time, status = _parts_of_surv(response)
     elif status:
         time = response

@@ -50,13 +50,13 @@ class DataOptions(Record):
     exposure: Any = option(None, COLUMN, "The time or size at risk. Its log is the offset.")
     trials: Any = option(None, COLUMN, "The trials, when the response counts successes.")
     event: Any = option(
-        None, Value("LEVEL"), "The level of a yes/no response that counts as the event."
+        None, Value("LEVEL"), "The level of a yes/no response, or of a status, that is the event."
     )
     time: str | None = option(None, COLUMN, "In place of a formula: the time to an event.")
     status: Any = option(
         None, COLUMN, 'Whether the event was seen: a column, or an expression such as "state == 2".'
     )
-    start: Any = option(None, COLUMN, "When each row came to be at risk, if not at time 0.")
+    entry: Any = option(None, COLUMN, "When each row came to be at risk, if not at time 0.")
     order: Sequence[Any] = option((), NAMES, "The classes of the response, from the lowest.")
     strata: Any = option(
         (), _GROUPINGS, "A survey's strata or, in a Cox model, rows with their own baseline hazard."
