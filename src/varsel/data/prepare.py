@@ -5,14 +5,15 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import chain, count, islice
 from operator import methodcaller
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from varsel.data import files
+from varsel.data import files, long
 from varsel.data.design import Design, Options, design_of
 from varsel.data.formula.algebra import needs_earlier_rows
 from varsel.data.frames import Columnar
@@ -21,6 +22,7 @@ from varsel.data.options import PER_ROW
 from varsel.data.plan import Plan, plan_of
 from varsel.data.reading import Chunk, Request, read_frame, whole
 from varsel.data.stream import Folding, FoldTriangles, Partitions, Reducer, Source, chunks_of
+from varsel.data.usage import is_costly, listing
 from varsel.errors import InputError
 from varsel.folds import DEFAULT_FOLDS
 from varsel.linalg import ScaleError, Triangle
@@ -35,7 +37,8 @@ _SLICE_CELLS = 5_000_000
 
 class Prepared(NamedTuple):
     design: Design
-    rows: Sample | Triangle
+    rows: Sample | Triangle | Iterator[Sample]
+    """The triangle if they were streamed, and a sample for each of the user's imputations."""
     fold_triangles: FoldTriangles | None = None
 
 
@@ -45,6 +48,7 @@ def prepare(
     response: str | None = None,
     stream: bool | None = None,
     reading: ReadingOptions | None = None,
+    imputation_column: str | None = None,
     **options: Any,
 ) -> Prepared:
     """The design, with its rows or, if they were streamed, their triangle."""
@@ -63,11 +67,50 @@ def prepare(
         source, rows = _look(source, stream)
     else:
         rows = read_frame(data, reading, settings.categorical)
+    if column := long.imputation_column(rows.frame.columns, imputation_column):
+        if source:
+            raise InputError(
+                f"The imputations in {column!r} must be in memory. Use `stream=False`."
+            )
+        rows.check([column])
+        rows, *others = (replace(rows, frame=frame) for frame in long.separate(rows.frame, column))
+        if others:
+            return prepare_imputations(formula, [rows, *others], response, reading, **options)
     if source:
         return _streamed(source, rows, partial(_plan, formula, response, settings))
     design = design_of(formula, rows, response=response, **options)
     assert design.sample is not None
     return Prepared(design, design.sample)
+
+
+def prepare_imputations(
+    formula: str | None,
+    tables: Iterable[Any],
+    response: str | None = None,
+    reading: ReadingOptions | None = None,
+    **options: Any,
+) -> Prepared:
+    """The design of the first of several completed tables, with the rows of each."""
+    if isinstance(tables, str | os.PathLike | pd.DataFrame | Columnar):
+        raise InputError("Give the imputations as a list of frames, or a long table to ModelSpace.")
+    categorical = Options(**options).categorical
+    read = (read_frame(table, reading, categorical) for table in tables)
+    if len(head := list(islice(read, 2))) < 2:
+        raise InputError(f"Pooling needs two imputations or more, and there are {len(head)}.")
+    design = design_of(formula, head[0], response=response, **options | {"incomplete": "drop"})
+    assert design.sample is not None and design.rows is not None
+
+    def sample(number: int, table: Chunk) -> Sample:
+        table.check([*design.recipe.columns, *design.recipe.target.columns])
+        rows, positions = design.recipe.sample(table.frame)
+        if len(table.frame) != design.usage.rows_read or not np.array_equal(positions, design.rows):
+            raise InputError(
+                f"Imputation {number} has other rows or other gaps than the first. Each must "
+                "complete the same table."
+            )
+        return rows
+
+    return Prepared(design, map(sample, count(1), chain(head, read)))
 
 
 def _need_for_rows(formula: str | None, options: Options) -> str | None:
@@ -153,6 +196,15 @@ def _streamed(source: Source, head: Chunk, plan_for: Callable[[Chunk], Plan]) ->
 
     folding = Folding(DEFAULT_FOLDS) if once else Folding()
     summary = source.summarise(reducer, folding)
+    counts = summary.profile.counts
+    if plan.options.incomplete != "drop" and is_costly(
+        counts.used, counts.used + counts.incomplete
+    ):
+        raise InputError(
+            f"{counts.incomplete:,} of {counts.used + counts.incomplete:,} rows have gaps, in "
+            f"{listing(name for name, _ in counts.missing.most_common())}, and streamed rows cannot "
+            'be imputed. Use `stream=False` to impute them, or `incomplete="drop"` to leave them out.'
+        )
     design = plan.finish(summary.profile).read_with(head.missing)
     design = replace(design, usage=replace(design.usage, notes=tuple(source.notes)))
     keys = design.recipe.coding.keys()

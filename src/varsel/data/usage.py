@@ -76,6 +76,9 @@ class Usage:
     """For a time to an event, what says whether the event was seen."""
     imputed: Mapping[str, int] = field(default_factory=dict)
     """Imputed cells by column, the most first."""
+    imputations: int = 0
+    supplied: bool = False
+    """Whether the imputations are the user's own."""
     blanks: tuple[str, ...] = ()
     """The factors whose empty cells are a level."""
     lead: int = 0
@@ -100,6 +103,18 @@ class Usage:
             reasons.append(f"the last {last:,} with no later response to explain")
         return f"{self.rows_used:,} of {_rows(self.rows_read)} used: {'; '.join(reasons)}."
 
+    def imputation_sentence(self) -> str:
+        cells = sum(self.imputed.values())
+        columns = _listed(f"{name} ({count:,})" for name, count in self.imputed.items())
+        if self.supplied:
+            differ = f"which differ in {columns}" if cells else "which are all the same"
+            return f"The results are pooled over {self.imputations} given imputations, {differ}."
+        return (
+            f"{cells:,} missing cell{'s were' if cells > 1 else ' was'} imputed {self.imputations} "
+            f"times, in {columns}. This assumes that cells are missing at random, given the other "
+            "columns and the response."
+        )
+
     def sentences(self) -> list[str]:
         sentences = [*self.notes, self.rows_sentence()]
         if self.set_aside:
@@ -119,6 +134,8 @@ class Usage:
 
     def warnings(self) -> list[str]:
         advice = [missing_code_advice(self.codes)] if self.codes else []
+        if self.imputations:
+            advice.insert(0, self.imputation_sentence())
         if self.recovery is None:
             return advice
         columns, rows, exact = self.recovery

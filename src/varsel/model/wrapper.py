@@ -55,6 +55,9 @@ class Wrapper(Problem):
     def estimate(self, subset: Subset, firth: bool = False) -> Estimate:
         return self.inner.estimate(subset, firth)
 
+    def forcing(self, forced: Subset) -> Self:
+        return replace(self, forced=forced, inner=self.inner.forcing(forced))
+
     def take(self, rows: np.ndarray | slice) -> Problem:
         return self.again(self.inner.take(rows))
 

@@ -1,0 +1,214 @@
+"""Chained equations: each gap is filled with the value of a similar row, its donor.
+
+Every variable in turn is regressed on the others and the response, with drawn parameters, and
+rows are matched on their predictions. All the regressions come from one matrix of cross-products,
+which is corrected for the few rows that change.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtrs
+from threadpoolctl import threadpool_limits
+
+from varsel.show.progress import progress
+
+WARM_UP, KEPT = 3, 4
+"""A chain's first sweeps are discarded, and each of the next is one imputation."""
+
+_DONORS = 5
+_MOST_LEVELS = 40
+"""A factor's rarer levels are modelled as one, and told apart only by their donors."""
+_MOST_COLUMNS = 300
+_SCREENED = 60
+"""In a table with more than `_MOST_COLUMNS`, a variable has at most so many predictors."""
+_ROWS_PER_PREDICTOR = 3
+_RIDGE = 1.0
+"""The prior that steadies dependent columns and rare levels is worth one row."""
+
+
+def impute(
+    values: np.ndarray, factors: Sequence[bool], response: np.ndarray, count: int, seed: int
+) -> np.ndarray:
+    """A row for each imputation, with a value for each NaN of `values`, taken column by column.
+
+    A factor's column holds codes from 0. Each column needs an observed value. The columns of
+    `response` are complete, and predict every variable.
+    """
+    columns = np.nonzero(np.isnan(values.T))[0]
+    cells = np.empty((count, len(columns)))
+    with threadpool_limits(1, "blas"), progress("Imputing", count) as bar:
+        chains = Chains(values, factors, response, np.random.default_rng(seed))
+        for number, donors in enumerate(islice(chains.imputations(), count)):
+            cells[number] = values[donors, columns]
+            bar.update(number + 1)
+    return cells
+
+
+@dataclass(frozen=True)
+class Equation:
+    """The regression of one incomplete variable."""
+
+    variable: int
+    gaps: np.ndarray
+    observed: np.ndarray
+    own: slice
+    """Its columns in the coded table."""
+    columns: np.ndarray | None
+    """The ascending columns that it involves, with its own, if those are not all."""
+    levels: np.ndarray | None
+    """For a factor of three levels or more, that of each observed row, from the commonest."""
+
+
+class Chains:
+    def __init__(
+        self,
+        values: np.ndarray,
+        factors: Sequence[bool],
+        response: np.ndarray,
+        random: np.random.Generator,
+    ) -> None:
+        self.random, gaps = random, np.isnan(values)
+        order = np.argsort(gaps.sum(axis=0), kind="stable")  # the complete ones first
+        lead = [np.ones((len(values), 1)), *(_coded(column, False) for column in response.T)]
+        blocks = [_coded(values[:, j], factors[j]) for j in order]
+        self.table = np.hstack([*lead, *blocks])
+        self.lead = len(lead)
+        starts = np.cumsum([self.lead, *(block.shape[1] for block in blocks)]).tolist()
+        self.equations = [
+            self._equation(j, gaps[:, j], slice(starts[at], starts[at + 1]))
+            for at, j in enumerate(order.tolist())
+            if gaps[:, j].any()
+        ]
+        is_shared = any(equation.columns is None for equation in self.equations)
+        self.products = self.table.T @ self.table if is_shared else None
+
+    def imputations(self) -> Iterator[np.ndarray]:
+        """The donor of each gap, without end.
+
+        Variables that are missing together and closely related change slowly, so each chain is
+        short. It starts by predicting each variable from only those before it.
+        """
+        warm_up = WARM_UP if len(self.equations) > 1 else 0
+        while True:
+            for sweep in range(warm_up + KEPT):
+                donors = self.sweep(afresh=sweep == 0)
+                if sweep >= warm_up:
+                    yield donors
+
+    def sweep(self, afresh: bool = False) -> np.ndarray:
+        donors = {each.variable: self._update(each, afresh) for each in self.equations}
+        return np.concatenate([np.empty(0, np.intp), *(donors[j] for j in sorted(donors))])
+
+    def _equation(self, variable: int, gaps: np.ndarray, own: slice) -> Equation:
+        observed, width = np.flatnonzero(~gaps), self.table.shape[1]
+        room, columns = len(observed) // _ROWS_PER_PREDICTOR, None
+        if width > min(room + own.stop - own.start, _MOST_COLUMNS):
+            # As in mice's quickpred, keep what is most related to the variable or to the response.
+            rows = self.table[observed]
+            rows -= rows.mean(axis=0)
+            rows /= np.maximum(np.linalg.norm(rows, axis=0), 1e-8)
+            related = abs(rows.T @ rows[:, np.r_[1 : self.lead, own]]).max(axis=1)
+            related[: self.lead] = related[own] = -1
+            best = np.argsort(-related, kind="stable")[: min(room, _SCREENED)]
+            columns = np.unique(np.r_[: self.lead, own, best])
+        levels = self.table[observed, own].argmax(axis=1) if own.stop - own.start > 1 else None
+        return Equation(variable, np.flatnonzero(gaps), observed, own, columns, levels)
+
+    def _update(self, equation: Equation, afresh: bool) -> np.ndarray:
+        """Fill one variable's gaps again, and return their donors."""
+        table, gaps, observed, own = self.table, equation.gaps, equation.observed, equation.own
+        lacking = table.take(gaps, axis=0)
+        if (columns := equation.columns) is None:
+            products = self.products - lacking.T @ lacking
+            fitted, drawn = self._regress(products, own, len(observed), afresh)
+            offered, wanted = (table @ fitted).take(observed, axis=0), lacking @ drawn
+        else:
+            rows, first = table[np.ix_(observed, columns)], int(columns.searchsorted(own.start))
+            place = slice(first, first + own.stop - own.start)
+            fitted, drawn = self._regress(rows.T @ rows, place, len(observed), afresh)
+            offered, wanted = rows @ fitted, lacking[:, columns] @ drawn
+        if equation.levels is None:
+            donors = observed[self._match(offered[:, 0], wanted[:, 0])]
+        else:
+            donors = observed[self._match_levels(offered, wanted, equation.levels)]
+        table[gaps, own] = new = table[donors, own]
+        if self.products is not None:
+            change = new - lacking[:, own]
+            self.products[:, own] += lacking.T @ change
+            lacking[:, own] = new
+            self.products[own] += change.T @ lacking
+        return donors
+
+    def _regress(
+        self, products: np.ndarray, own: slice, rows: int, afresh: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The coefficients of the columns `own` on the rest, and a draw from their posterior."""
+        unused = slice(own.start, None) if afresh else own
+        right, total = products[:, own].copy(), products[own, own].copy()
+        right[unused] = products[unused] = products[:, unused] = 0
+        products.flat[:: len(products) + 1] += _RIDGE
+        lower = dpotrf(products.T, lower=True, clean=False, overwrite_a=True)[0]
+        effects = dtrtrs(lower, right, lower=True)[0]
+        df = max(rows - (own.start if afresh else len(products) - len(total)), 2)
+        residual = (total - effects.T @ effects) / self.random.chisquare(df)
+        if len(total) == 1:
+            root = np.sqrt(abs(residual))
+        else:
+            variances, axes = np.linalg.eigh(residual)
+            root = (axes * np.sqrt(abs(variances))).T
+        noise = self.random.standard_normal(effects.shape) @ root
+        noise[unused] = 0
+        both = dtrtrs(lower, np.concatenate([effects, effects + noise], axis=1), True, 1)[0]
+        return both[:, : len(total)], both[:, len(total) :]
+
+    def _match(self, offered: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+        """For each wanted prediction, the place of one of the few offered that are nearest."""
+        order = offered.argsort()
+        offered, count = offered[order], min(_DONORS, len(offered))
+        nearest = (offered[1:] + offered[:-1]).searchsorted(2 * wanted)
+        first = np.minimum(np.maximum(nearest - count // 2, 0), len(offered) - count)
+        chance = self.random.random(len(wanted))
+        places = first + (count * chance).astype(np.intp)
+        # Where many predictions are equal, all are donors. Their weights are a Bayesian bootstrap,
+        # since drawn parameters change nothing there.
+        if (offered[count - 1 :] - offered[: len(offered) - count + 1]).min() < 1e-10:
+            low, high = (offered.searchsorted(offered[nearest] + gap) for gap in (-1e-10, 1e-10))
+            mass = np.append(0, self.random.standard_exponential(len(offered)).cumsum())
+            tied = mass.searchsorted(mass[low] + chance * (mass[high] - mass[low]), "right") - 1
+            places = np.where(high - low >= count, np.minimum(tied, high - 1), places)
+        return order[places]
+
+    def _match_levels(
+        self, offered: np.ndarray, wanted: np.ndarray, levels: np.ndarray
+    ) -> np.ndarray:
+        """Decide on one level at a time, by matching on its discriminant against the later ones."""
+        counts, donors = np.bincount(levels), np.empty(len(wanted), np.intp)
+        pool, open_ = np.arange(len(levels)), np.arange(len(wanted))
+        for level in range(len(counts) - 1):
+            contrast = np.zeros(len(counts))
+            contrast[level], contrast[level + 1 :] = counts[level + 1 :].sum() / counts[level], -1
+            donors[open_] = pool[self._match(offered[pool] @ contrast, wanted[open_] @ contrast)]
+            pool, open_ = pool[levels[pool] > level], open_[levels[donors[open_]] > level]
+            if not len(open_):
+                break
+        return donors
+
+
+def _coded(values: np.ndarray, is_factor: bool) -> np.ndarray:
+    """A standardised column, or centred indicators of the levels, with zeros at the gaps."""
+    seen = ~np.isnan(values)
+    known = values[seen]
+    counts = np.bincount(known.astype(np.intp)) if is_factor else np.empty(0)
+    if (width := min(np.count_nonzero(counts), _MOST_LEVELS)) > 2:
+        ranks = np.argsort(np.argsort(-counts, kind="stable"))[known.astype(np.intp)]
+        columns = np.eye(width)[np.minimum(ranks, width - 1)]
+    else:
+        known = known - known.min()
+        known /= known.max() or 1  # so that its squares cannot overflow
+        columns = known[:, None] / (known.std() or 1)
+    coded = np.zeros((len(values), columns.shape[1]))
+    coded[seen] = columns - columns.mean(axis=0)
+    return coded

@@ -1,0 +1,174 @@
+"""One selection across all the imputations, and the pooled fit of whatever it chooses."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial, reduce
+
+import numpy as np
+
+from varsel.criteria import Baseline
+from varsel.errors import InputError
+from varsel.estimate import Estimate
+from varsel.missing.imputations import Imputations
+from varsel.missing.rubin import pool
+from varsel.model.problem import Problem
+from varsel.model.wald import on_estimates
+from varsel.model.wrapper import Wrapper
+from varsel.sample import Sample
+from varsel.show.progress import progress
+from varsel.terms import Subset
+
+Pose = Callable[[Sample], Problem]
+"""Makes the problem of complete rows, with any robust errors in its estimates. It must pickle."""
+
+_MOST_KEPT = 10_000_000  # numbers
+_ROWS_PER_PARAMETER = 2
+_LEAST_DEVIANCE = 0.25
+"""With a smaller share of the null deviance left, separation is too wide for Wald statistics."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Pooled(Wrapper):
+    """It fits a model to each imputation, and pools by Rubin's rules. `inner` has the first."""
+
+    imputations: Imputations
+    pose: Pose
+    known: dict[tuple[Subset, bool], Estimate] = field(default_factory=dict)
+
+    @classmethod
+    def across(cls, imputations: Imputations, pose: Pose) -> "Pooled":
+        return cls.around(pose(imputations.sample(0)), imputations=imputations, pose=pose)
+
+    def again(self, inner: Problem) -> Problem:
+        return inner
+
+    @cached_property
+    def ordinary(self) -> Problem:
+        problem = self.pose(self.imputations.expected())
+        return problem.ordinary if isinstance(problem, Wrapper) else problem
+
+    def forcing(self, forced: Subset) -> "Pooled":
+        pose = partial(_forcing, self.pose, forced)
+        return replace(self, forced=forced, inner=self.inner.forcing(forced), pose=pose)
+
+    def take(self, rows: np.ndarray | slice) -> "Pooled":
+        return self.across(self.imputations.take(rows), self.pose)
+
+    def split(self, train: np.ndarray, test: np.ndarray) -> tuple[Problem, Sample]:
+        if self.rows("Validation").absorbed is not None:
+            raise InputError(
+                'Held-out errors cannot both `absorb` and impute. Use `incomplete="drop"`.'
+            )
+        part = self.take(train)
+        return part, self.imputations.held_out(test, part.imputations)
+
+    def score(self, subset: Subset) -> tuple[float, int]:
+        estimate = self.estimate(subset)
+        return estimate.deviance, len(estimate.columns) + self.baseline.intercept
+
+    def estimate(self, subset: Subset, firth: bool = False) -> Estimate:
+        if (subset, firth) not in self.known:
+            self.known[subset, firth] = self.pool(subset, lambda each: each.estimate(subset, firth))
+        return self.known[subset, firth]
+
+    def pool(self, subset: Subset, estimator: Callable[[Problem], Estimate]) -> Estimate:
+        estimates, baseline = self._estimates(subset, estimator), self.baseline
+        df = baseline.residual_df(len(estimates[0].columns) + baseline.intercept)
+        if self.family.response == "survival":  # as in mice, the events stand for the rows
+            df += baseline.size - baseline.n
+        completion = self.imputations.completion(self.terms.columns(subset)) if subset else None
+        return replace(pool(estimates, min(df, estimates[0].df)), completion=completion)
+
+    def _estimates(
+        self, subset: Subset, estimator: Callable[[Problem], Estimate]
+    ) -> list[Estimate]:
+        """One for each imputation. A column that is redundant in any has a coefficient in none."""
+        columns, problems = self.terms.columns(subset), self._problems()
+        while True:
+            with progress("Pooling", len(self.imputations)) as bar:
+                estimates = []
+                for problem in problems:
+                    estimates.append(estimator(problem))
+                    bar.update(len(estimates))
+            common = reduce(np.intersect1d, (each.columns for each in estimates))
+            if all(len(each.columns) == len(common) for each in estimates):
+                return estimates
+            kept = ~np.isin(np.arange(len(self.terms.spare)), np.setdiff1d(columns, common))
+            problems = map(partial(self._without, kept), self.imputations)
+
+    def _without(self, kept: np.ndarray, sample: Sample) -> Problem:
+        return self.pose(replace(sample, x=sample.x * kept))
+
+    def _problems(self) -> Iterable[Problem]:
+        """Each is made when it is needed and then let go, unless a small triangle holds all."""
+        is_small = len(self.terms.spare) ** 2 * len(self.imputations) < _MOST_KEPT
+        if is_small and self.inner.compact().sample is None:
+            return self._compact
+        return map(self.pose, self.imputations)
+
+    @cached_property
+    def _compact(self) -> list[Problem]:
+        return [self.pose(sample).compact() for sample in self.imputations]
+
+
+class Expected(Wrapper):
+    """Searches see each gap at its expected value, which is found without the response.
+
+    So a column of noise stays noise, however many of its cells are missing.
+    """
+
+    def again(self, inner: Problem) -> Problem:
+        return selectable(inner)
+
+    @property
+    def fitted(self) -> Problem:
+        return self.inner
+
+    @cached_property
+    def baseline(self) -> Baseline:
+        return replace(self.ordinary.baseline, basis="expected-value")
+
+    def score(self, subset: Subset) -> tuple[float, int]:
+        return self.ordinary.score(subset)
+
+    def reliable(self, subset: Subset) -> bool:
+        return self.ordinary.reliable(subset)
+
+
+def _forcing(pose: Pose, forced: Subset, sample: Sample) -> Problem:
+    return pose(sample).forcing(forced)
+
+
+def selectable(pooled: Problem) -> Problem:
+    """Select on the pooled estimates of the full model or, if it has none, on expected values."""
+    assert isinstance(pooled, Pooled)
+    if (full := _full_estimate(pooled)) is not None:
+        baseline = pooled.baseline
+        df = baseline.residual_df(full.rank) if baseline.gaussian else None
+        with suppress(InputError):  # the covariance is singular
+            return on_estimates(pooled, full, selectable, "pooled Wald", df)
+    if pooled.rows("Imputation").clusters is not None:
+        raise InputError(
+            "To allow for `cluster` and impute, searches need a sound fit of all the candidates at "
+            "once, and there is none. Use fewer candidates."
+        )
+    return Expected.around(pooled, triangle=pooled.ordinary.triangle)
+
+
+def _full_estimate(pooled: Pooled) -> Estimate | None:
+    """Where a few rows are separated, Firth's method keeps the estimates finite."""
+    baseline, everything = pooled.baseline, pooled.everything
+    parameters = baseline.parameters(baseline.columns + baseline.intercept)
+    if everything is None or _ROWS_PER_PARAMETER * parameters > baseline.n:
+        return None
+
+    def for_choosing(firth: bool, problem: Problem) -> Estimate:
+        return problem.for_choosing(problem.estimate(everything, firth))
+
+    first = pooled.inner.estimate(everything)
+    is_mild = pooled.has_firth and first.deviance > _LEAST_DEVIANCE * baseline.null_deviance
+    for firth in [False] * (not first.trouble) + [True] * is_mild:
+        if not (full := pooled.pool(everything, partial(for_choosing, firth))).trouble:
+            return full
+    return None
