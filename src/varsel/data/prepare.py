@@ -98,12 +98,12 @@ def prepare_imputations(
     if len(head := list(islice(read, 2))) < 2:
         raise InputError(f"Pooling needs two imputations or more, and there are {len(head)}.")
     design = design_of(formula, head[0], response=response, **options | {"incomplete": "drop"})
-    assert design.sample is not None and design.rows is not None
+    used = np.asarray(design.rows)
 
     def sample(number: int, table: Chunk) -> Sample:
         table.check([*design.recipe.columns, *design.recipe.target.columns])
         rows, positions = design.recipe.sample(table.frame)
-        if len(table.frame) != design.usage.rows_read or not np.array_equal(positions, design.rows):
+        if len(table.frame) != design.usage.rows_read or not np.array_equal(positions, used):
             raise InputError(
                 f"Imputation {number} has other rows or other gaps than the first. Each must "
                 "complete the same table."
@@ -202,8 +202,8 @@ def _streamed(source: Source, head: Chunk, plan_for: Callable[[Chunk], Plan]) ->
     ):
         raise InputError(
             f"{counts.incomplete:,} of {counts.used + counts.incomplete:,} rows have gaps, in "
-            f"{listing(name for name, _ in counts.missing.most_common())}, and streamed rows cannot "
-            'be imputed. Use `stream=False` to impute them, or `incomplete="drop"` to leave them out.'
+            f"{listing(name for name, _ in counts.missing.most_common())}, and streamed rows "
+            'cannot be imputed. Use `stream=False` to impute them, or `incomplete="drop"`.'
         )
     design = plan.finish(summary.profile).read_with(head.missing)
     design = replace(design, usage=replace(design.usage, notes=tuple(source.notes)))

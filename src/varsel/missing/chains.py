@@ -202,7 +202,7 @@ def _coded(values: np.ndarray, is_factor: bool) -> np.ndarray:
     seen = ~np.isnan(values)
     known = values[seen]
     counts = np.bincount(known.astype(np.intp)) if is_factor else np.empty(0)
-    if (width := min(np.count_nonzero(counts), _MOST_LEVELS)) > 2:
+    if (width := min(int((counts > 0).sum()), _MOST_LEVELS)) > 2:
         ranks = np.argsort(np.argsort(-counts, kind="stable"))[known.astype(np.intp)]
         columns = np.eye(width)[np.minimum(ranks, width - 1)]
     else:

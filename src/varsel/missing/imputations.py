@@ -74,7 +74,7 @@ class Imputations(ABC):
     def held_out(self, rows: np.ndarray, training: "Imputations") -> HeldOut:
         sample, gaps = self.sample(0).take(rows), self.gaps[rows]
         x = np.where(gaps, training.sample(0).x.mean(axis=0), sample.x)
-        return HeldOut(**vars(sample) | {"x": x}, gaps=gaps, training=training)
+        return HeldOut(**vars(replace(sample, x=x)), gaps=gaps, training=training)
 
 
 @dataclass(frozen=True, eq=False)
