@@ -54,7 +54,8 @@ def minimise(
     for _ in range(_ROUNDS):
         if _descend(root, gradient, coefficients, moved, penalty, bounds, scratch, tolerance):
             break
-        _newton_step(root, gradient, coefficients, moved, penalty)
+        while _newton_step(root, gradient, coefficients, moved, penalty):
+            pass
     return coefficients
 
 
@@ -64,12 +65,15 @@ def _newton_step(
     coefficients: np.ndarray,
     moved: np.ndarray,
     penalty: Penalty,
-) -> None:
-    """Descent crawls among correlated columns, but on the active groups the problem is smooth."""
+) -> bool:
+    """Descent crawls among correlated columns, but on the active groups the problem is smooth.
+
+    Says whether a group left on the way, so that the others need another step.
+    """
     lengths, widths = penalty.lengths(coefficients), np.diff(penalty.starts)
     active = np.flatnonzero((lengths > 0).repeat(widths))
     if not 0 < len(active) <= _MOST_FOR_NEWTON:
-        return
+        return False
     group = np.arange(len(widths)).repeat(widths)[active]
     rows, now, bend = root[active], coefficients[active], penalty.lasso[group] / lengths[group]
     alone = widths[group] == 1
@@ -92,13 +96,13 @@ def _newton_step(
         coefficients[active] = np.where(reach <= size, 0.0, now + size * direction)
         change = coefficients[active] - now
         shift = change @ rows
-        if (
-            slope @ change + shift @ shift / 2 + appraise(penalty, coefficients, gradient)[1]
-            < before
-        ):
+        if slope @ change + shift @ shift / 2 + appraise(penalty, coefficients, gradient)[
+            1
+        ] <= before * (1 + 1e-13):
             moved += shift
-            return
+            return bool((reach <= size).any())
     coefficients[active] = now
+    return False
 
 
 @kernel
