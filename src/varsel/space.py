@@ -9,11 +9,13 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, cast
 
 from varsel.data.design import design_of_arrays
+from varsel.data.formula.algebra import is_survival
 from varsel.data.prepare import prepare
 from varsel.errors import InputError, unknown
 from varsel.families import Family, resolve_family
 from varsel.model.fit import Fit
 from varsel.model.problem import make_problem
+from varsel.model.robust import robust
 from varsel.options import Given, Record, among, declared, takes, trust
 from varsel.options.data import DataOptions
 from varsel.options.exact import ExactOptions
@@ -50,6 +52,8 @@ class ModelSpace(Displayed):
     """Every model that can be made of some candidate terms, on one fixed set of rows."""
 
     _inputs: tuple[PathLike, ...] = ()
+    _ordered = False
+    """Whether the rows are in time order."""
 
     @takes(SpaceOptions)
     def __init__(self, given: Given) -> None:
@@ -60,14 +64,16 @@ class ModelSpace(Displayed):
         options = SpaceOptions(**{**reading, **given})
         if options.data is None or not isinstance(options.formula, str | None):
             raise InputError('Give a formula and then the data, as in ModelSpace("y ~ .", frame).')
+        if options.cov and options.stream:
+            raise InputError("`cov` needs the rows in memory. Leave out `stream`.")
         if isinstance(options.data, str | os.PathLike):
             self._inputs = (options.data,)
-        family = _family(options)
+        family = _family(options, options.formula)
         self.design, rows, folds = prepare(
             options.formula,
             options.data,
             options.response,
-            options.stream,
+            False if options.cov else options.stream,
             ReadingOptions(**among(ReadingOptions, vars(options))),
             family=family,
             **among(DataOptions, given),
@@ -108,12 +114,14 @@ class ModelSpace(Displayed):
         self, rows: Any, family: Family, options: SpaceOptions | ArrayOptions, **settings: Any
     ) -> None:
         terms = self.design.terms
-        if not family.gaussian:  # Every fit goes back to the rows, so they must be ours.
+        if options.cov or not family.gaussian:  # Fits go back to the rows, so they must be ours.
             rows = deepcopy(rows)
             self.design = replace(self.design, sample=rows)
         forced = terms.with_parents(terms.subset(options.include))
         settings |= {"convention": options.convention, "variance": options.variance}
-        self.problem = make_problem(rows, terms, family, forced=forced, **settings)
+        problem = make_problem(rows, terms, family, forced=forced, **settings)
+        self.problem = robust(problem, options.cov, options.lags)
+        self._ordered = self.design.ordered or str(options.cov).casefold().startswith("newey")
 
     @property
     def terms(self) -> list[str]:
@@ -177,7 +185,7 @@ class ModelSpace(Displayed):
     def _time_order(self) -> Given:
         """With rows in time order, every fold keeps that order."""
         gap = max(self.design.recipe.lead - 1, 0)
-        return {"ordered": True, "gap": gap} if self.design.ordered else {}
+        return {"ordered": True, "gap": gap} if self._ordered else {}
 
     @takes(FitOptions)
     def fit(self, given: Given) -> Fit:
@@ -274,7 +282,8 @@ class ModelSpace(Displayed):
         elif own.keys() - {"firth"}:
             raise InputError("A Selection brings its own criterion and options. Leave them out.")
         work |= {"firth": options.firth} if "firth" in own else {}
-        rows = options.seed, given.get("group_by"), given.get("ordered"), given.get("gap")
+        ordered = self._ordered if given.get("ordered") is None else options.ordered
+        rows = options.seed, given.get("group_by"), ordered, given.get("gap")
         study = Study.of(self.problem, self.design, search, *rows, **work)
         return study, Runner(**among(WorkOptions, given))
 
@@ -308,7 +317,12 @@ class ModelSpace(Displayed):
         return tuple(sorted({*self.problem.terms.subset(terms), *self.problem.forced}))
 
 
-def _family(options: SpaceOptions | ArrayOptions) -> Family:
+def _family(options: SpaceOptions | ArrayOptions, formula: str | None = None) -> Family:
+    timed = is_survival(formula) or options.time is not None or options.status is not None
     return resolve_family(
-        options.family, options.link, dispersion=options.dispersion, theta=options.theta
+        options.family or ("cox" if timed else "gaussian"),
+        options.link,
+        dispersion=options.dispersion,
+        theta=options.theta,
+        ties=options.ties,
     )

@@ -18,6 +18,7 @@ import varsel
 from varsel.cli import CommandParser, main
 from varsel.cli.commands import COMMANDS
 from varsel.cli.terminal import as_typed
+from varsel.options import declared
 from varsel.options.values import split_names
 from varsel.search.catalog import SEARCHES
 from varsel.space import ModelSpace
@@ -45,6 +46,14 @@ def test_every_python_option_has_a_flag(run, method):
     options = {*signature(ModelSpace).parameters, *signature(vars(ModelSpace)[method]).parameters}
     for name in options - {"self", "data", "reading", "models", "path"}:
         assert {as_typed(f"`{name}`"), as_typed(f"`{name}=False`")} & listed, name
+
+
+def test_no_flag_stands_for_two_different_options():
+    for command in (each for group in COMMANDS.values() for each in group.values()):
+        helps = {}
+        for record in command.records:
+            for name, option in declared(record).items():
+                assert helps.setdefault(name, option.help) == option.help or name == "seed", name
 
 
 def test_a_value_equal_to_its_default_is_passed_on(run):

@@ -175,8 +175,8 @@ def _space(name: str, given: Given) -> "varsel.ModelSpace":
     _check_outputs(given, given["data"])
     if "n" in given:
         return _space_of_estimates(given)
-    if len(given.keys() & {"response", "formula"}) != 1:
-        raise InputError("Give one of `response` and `formula`, to say what to explain.")
+    if len(given.keys() & {"response", "formula", "time"}) != 1:
+        raise InputError("Give one of `response` and `formula`, or `time`, to say what to explain.")
     judges = (
         str(given.get(key)).casefold() for key in ("criterion", "stop", "choose", "plot_kind")
     )

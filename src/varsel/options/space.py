@@ -25,14 +25,27 @@ from varsel.options.values import (
 class ModelOptions(Record):
     title = "Kind of model"
 
-    family: str = option(
-        "gaussian", WORD, "gaussian, binomial, poisson, gamma or negative_binomial."
+    family: str | None = option(
+        None,
+        WORD,
+        "gaussian, binomial, poisson, quasibinomial, quasipoisson, gamma, negative_binomial, "
+        "ordinal, multinomial or cox. The default is gaussian, or cox for a time to an event.",
     )
     link: str | None = option(
         None, WORD, "Binomial: logit, probit or cloglog. Gamma: log or inverse."
     )
     theta: float | None = option(None, POSITIVE, "The negative binomial's shape, if it is known.")
     dispersion: float | None = option(None, POSITIVE, "The dispersion, if it is known.")
+    ties: str | None = option(
+        None, WORD, "For tied times in a Cox model: efron (default) or breslow."
+    )
+    cov: str | None = option(
+        None,
+        WORD,
+        "Robust standard errors and choices: HC0 to HC3 or newey_west; with `cluster`, CR1 or "
+        "jackknife.",
+    )
+    lags: int | None = option(None, whole(), "How far apart Newey-West errors may be correlated.")
     variance: float | None = option(
         None, POSITIVE, "The error variance for Cp, in place of the full model's."
     )
