@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from varsel.compiled import kernel, step
+from varsel.compiled import inlined, kernel, step
 from varsel.model.glm.family import Generalised
 
 # The rows of a `point`, which holds a linear predictor and what the loss says about it.
@@ -21,8 +21,20 @@ RowLoss = tuple[float, float, float, float, float]
 and as it rises. Over a move of length d, the slope changes at least as much as it would if the
 curvature shrank by exp(-rate * d). The lower bounds on the deviance rest on this."""
 
-_EXP_SERIES = tuple(1 / np.cumprod([1.0, *range(1, 14)])[::-1])
-_ATANH_SERIES = tuple(2 / np.arange(31.0, 0, -2))
+_EXP_SERIES = tuple(1 / np.cumprod([1.0, *range(1, 16)]))
+_ATANH_SERIES = tuple(2 / np.arange(1.0, 32, 2))
+
+
+@step
+def _polynomial(c: tuple[float, ...], x: float) -> float:
+    """Sixteen terms by Estrin's scheme. A loop here would keep its caller off vector registers."""
+    x2 = x * x
+    x4 = x2 * x2
+    low = c[0] + c[1] * x + (c[2] + c[3] * x) * x2
+    low += (c[4] + c[5] * x + (c[6] + c[7] * x) * x2) * x4
+    high = c[8] + c[9] * x + (c[10] + c[11] * x) * x2
+    high += (c[12] + c[13] * x + (c[14] + c[15] * x) * x2) * x4
+    return low + high * (x4 * x4)
 
 
 @step
@@ -30,23 +42,20 @@ def clamped_exp(x: float) -> float:
     """exp(x), with x held within ±709. Unlike the C library's, it runs on vector registers."""
     x = min(max(x, -709.0), 709.0)  # the power of two is 0 at the low end
     power = np.rint(x * (1 / np.log(2.0)))
-    rest, value = x - power * np.log(2.0), 0.0
-    for coefficient in _EXP_SERIES:
-        value = value * rest + coefficient
+    rest = x - power * np.log(2.0)
+    value = _polynomial(_EXP_SERIES, rest)
     return value * np.int64((np.int64(power) + 1023) << 52).view(np.float64)
 
 
 @step
 def log1p_of_fraction(x: float) -> float:
     """log(1 + x) for 0 ≤ x ≤ 1, by a series that runs on vector registers."""
-    z, value = x / (2 + x), 0.0
-    square = max(z, 1e-100) ** 2  # a subnormal would be slow
-    for coefficient in _ATANH_SERIES:
-        value = value * square + coefficient
-    return value * z
+    z = x / (2 + x)
+    square = max(z, 1e-12) ** 2  # a subnormal would be slow
+    return _polynomial(_ATANH_SERIES, square) * z
 
 
-@step
+@inlined
 def _logistic(eta: float, successes: float, total: float) -> RowLoss:
     tail = clamped_exp(-abs(eta))
     likely, unlikely = 1 / (1 + tail), tail / (1 + tail)
@@ -66,7 +75,7 @@ def _normal_tail(z: float) -> tuple[float, float]:
     return -log(cdf), exp(-z * z / 2) / (sqrt(2 * pi) * cdf)
 
 
-@step
+@inlined
 def _binomial_logit(eta: float, y: float, theta: float) -> RowLoss:
     return _logistic(eta, y, 1.0)
 
@@ -107,7 +116,7 @@ def _gamma_inverse(eta: float, y: float, theta: float) -> RowLoss:
     return (y * eta - log(eta) if eta > 0 else inf), y - 1 / eta, 1 / eta**2, 0.0, 2 / eta
 
 
-@step
+@inlined
 def _negative_binomial_log(eta: float, y: float, theta: float) -> RowLoss:
     return _logistic(eta - log(theta), y, y + theta)
 
