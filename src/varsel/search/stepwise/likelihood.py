@@ -31,6 +31,7 @@ class LikelihoodScorer:
         self.problem, self.test = problem, test
         self.notes: tuple[str, ...] = ()
         self._data, self._widths = problem.data, np.diff(problem.terms.starts)
+        self._at_hand = False  # whether `_work` still holds the current model's fit
         self._arrive(start, near or problem.null)
 
     def trials(self, allowed: np.ndarray) -> Trials:
@@ -64,7 +65,7 @@ class LikelihoodScorer:
         self._subset, self._fitted = subset, self._solve(subset, near)
         self.deviance, self.rank = self._fitted.deviance, self._fitted.rank
         self._neighbours: dict[int, Fitted] = {}
-        self._at_hand: bool = True  # `_work` still holds the current model's fit
+        self._at_hand = True
 
     def _solve(self, subset: Subset, near: Fitted) -> Fitted:
         self._at_hand = False
