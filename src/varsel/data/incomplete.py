@@ -8,11 +8,12 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from varsel.data.cached import CachedFrame
 from varsel.data.coding import BLANK, Coding, ProductColumns
 from varsel.data.formula.algebra import variables_of
 from varsel.data.formula.functions import unwrapped
 from varsel.data.formula.syntax import Variable, columns_of
-from varsel.data.frames import factorize, level_order, may_be_text, numbers
+from varsel.data.frames import level_order
 from varsel.data.kinds import Kind, kind_of
 from varsel.data.matrix import encoded, fill_products
 from varsel.sample import Sample
@@ -32,7 +33,7 @@ class Incomplete:
     """The sample with an arbitrary value in each gap. It must never be fitted."""
 
     @classmethod
-    def of(cls, coding: Coding, frame: pd.DataFrame, rows: np.ndarray, placeholder: Sample) -> Self:
+    def of(cls, coding: Coding, table: CachedFrame, rows: np.ndarray, placeholder: Sample) -> Self:
         """A numeric column is a factor only if no term uses it as a number."""
         variables = variables_of(product for term in coding.terms.values() for product in term)
         factors = {unwrapped(each): levels for each, levels in coding.levels.items()}
@@ -41,12 +42,13 @@ class Incomplete:
         names, levels = columns_of(*variables), {}
         values = np.full((len(rows), len(names)), np.nan, order="F")
         for j, name in enumerate(names):
-            column = frame[name]
-            is_text = may_be_text(column) and (name in factors or kind_of(column) is not Kind.DATE)
+            is_text = table.types[name].kind in "OUS" and (
+                name in factors or kind_of(table, name) is not Kind.DATE
+            )
             if not is_text and (name in computed or name not in factors):
-                values[:, j] = numbers(column)[rows]
+                values[:, j] = table.numbers(name)[rows]
                 continue
-            codes, labels = factorize(column)
+            codes, labels = table.levels(name)
             levels[name] = factors.get(name) or tuple(sorted(labels, key=level_order))
             place = {level: code for code, level in enumerate(levels[name])}
             values[:, j] = np.array([place.get(x, np.nan) for x in (*labels, BLANK)])[codes[rows]]
@@ -75,7 +77,7 @@ class Incomplete:
             frame = pd.DataFrame({name: cells(name) for name in columns_of(each)})
             for name in self.levels.keys() & columns_of(each):
                 frame[name] = pd.Categorical.from_codes(frame[name], pd.Index(self.levels[name]))
-            return encoded(each, coding, frame, np.arange(len(x)))
+            return encoded(each, coding, CachedFrame(frame), np.arange(len(x)))
 
         fill_products(x, self._blocks, coding, encode)
         return replace(self.placeholder, x=x)

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from varsel.checks import as_spelt
-from varsel.data import limits
+from varsel.data.cached import CachedFrame
 from varsel.data.candidates import Candidates
 from varsel.data.coding import BLANK, Coding, Grouping, Target
 from varsel.data.formula.algebra import (
@@ -25,7 +25,7 @@ from varsel.data.formula.algebra import (
 from varsel.data.formula.evaluation import learn, reference_level
 from varsel.data.formula.functions import learners_of, unwrapped
 from varsel.data.formula.syntax import Call, Variable, columns_of, name_of, quoted
-from varsel.data.frames import check_columns, factorize
+from varsel.data.frames import check_columns
 from varsel.data.incomplete import Incomplete
 from varsel.data.matrix import check_levels, check_size, level_codes, levels_of
 from varsel.data.options import Options
@@ -74,11 +74,11 @@ class Plan:
             return self
         return replace(self, coding=replace(self.coding, learned=learn(self._learners, frame)))
 
-    def design(self, frame: pd.DataFrame) -> Design:
+    def design(self, table: CachedFrame) -> Design:
         """The design of a whole table."""
         if self.target.weight_kind == "frequency" and self.target.weights is not None:
-            return self._design_of_repeats(frame, self.target.weights)
-        rows = usable_rows(frame, self.target, self.coding, self.options.incomplete)
+            return self._design_of_repeats(table.frame, self.target.weights)
+        rows = usable_rows(table, self.target, self.coding, self.options.incomplete)
         filled, plan = rows.filled(), replace(self, target=self._labelled(rows))
         profile = self._profile(filled)
         design = plan._finish(profile, rows_held=len(rows.used))
@@ -97,7 +97,7 @@ class Plan:
         repeats = repeated_rows(weights, frame, len(self.columns))
         plan = replace(self, target=replace(self.target, weights=None))
         repeated = frame[plan.columns].iloc[repeats]
-        design = plan.learn(repeated).design(repeated)
+        design = plan.learn(repeated).design(CachedFrame(repeated))
         note = f"By their frequency weights, the {len(frame):,} rows stand for {len(repeats):,}."
         assert design.sample is not None
         sample = replace(design.sample, places=repeats[design.rows])
@@ -125,7 +125,7 @@ class Plan:
     def piece(self, chunk: pd.DataFrame) -> tuple[Profile, Sample, list[Hashable]]:
         """A chunk's profile, its rows with a column for every level in it, and their keys."""
         check_columns(chunk, self.columns)
-        rows = usable_rows(chunk, self.target, self.coding)
+        rows = usable_rows(CachedFrame(chunk), self.target, self.coding)
         profile = self._profile(rows)
         levels = {factor: tuple(sorted(seen)) or ("",) for factor, seen in profile.levels.items()}
         coding = replace(self.coding, levels=levels, intercept=False)
@@ -152,7 +152,9 @@ class Plan:
             bad, allowed = family.outside(sample.y)
             advice = ", or a count out of `trials`" if family.binary else ""
             allowed = f"{allowed} in a {family.name.replace('_', ' ')} model{advice}"
-            check_cells(self.target.variable, sample.y, rows.outputs.index[rows.used], bad, allowed)
+            check_cells(
+                self.target.variable, sample.y, rows.outputs.frame.index[rows.used], bad, allowed
+            )
         return sample
 
     def _usage(self, counts: RowCounts) -> Usage:
@@ -224,10 +226,10 @@ def _most_first(counts: Mapping[str, int]) -> dict[str, int]:
 
 
 def plan_of(
-    formula: str | None, frame: pd.DataFrame, response: str | None, options: Options
+    formula: str | None, table: CachedFrame, response: str | None, options: Options
 ) -> Plan:
     """Read the formula, or take all other columns, and judge each column that is used."""
-    options = options.spelt_as(frame.columns)
+    frame, options = table.frame, options.spelt_as(table.types)
     if [formula, response, options.time].count(None) != 2:
         raise InputError(
             "Give either a `formula` or a `response`, which for a Cox model is the `time`."
@@ -247,7 +249,7 @@ def plan_of(
     )
     taken = {target.index, *parsed.shifts, *explained, *columns_of(*offsets, *target.variables[1:])}
     taken.update(name for each in target.groupings for name in columns_of(*each.variables))
-    products = Formula(formula).products([c for c in frame.columns.tolist() if c not in taken])
+    products = Formula(formula).products([c for c in table.types if c not in taken])
     check_variables(frame, parsed.mentioned)
     inputs = present_columns(map(name_of, variables_of(products)), parsed.shifts)
     outputs = [target.variable, target.status] if target.status else [parsed.response]
@@ -255,20 +257,19 @@ def plan_of(
         raise InputError(f"The response {target.name!r} cannot also explain itself.")
     members = (name for group in (options.groups or {}).values() for name in as_names(group))
     candidates = Candidates({*parsed.mentioned, *options.include, *members})
-    terms = candidates.terms(products, frame, options, target)
+    terms = candidates.terms(products, table, options, target)
     # Thresholds, baseline hazards and absorbed factors are intercepts that cannot be left out.
     has_own = options.family.response in ("survival", "ordered") or bool(target.absorbed)
     intercept = has_own or (options.intercept and parsed.intercept)
     blanks = dict.fromkeys(candidates.blanks, (BLANK,))
     coding = Coding(terms, intercept, (*parsed.offsets, *offsets), blanks)
-    factors = {f: _declared_levels(f, frame) for f in coding.variables if f in candidates.factors}
+    factors = {f: _declared_levels(f, table) for f in coding.variables if f in candidates.factors}
     return Plan(target, coding, options, factors, candidates)
 
 
-def _declared_levels(factor: Variable, frame: pd.DataFrame) -> tuple[str, ...]:
+def _declared_levels(factor: Variable, table: CachedFrame) -> tuple[str, ...]:
     if not isinstance(name := unwrapped(factor), str):
         return ()
     # Far too many levels show in the first rows, long before all of them are read.
-    if len(column := frame[name]) > limits.MAX_LEVELS:
-        check_levels(factor, len(factorize(column.iloc[: 5 * limits.MAX_LEVELS])[1]))
-    return declared_levels(column)
+    check_levels(factor, len(table.head.levels(name)[1]))
+    return declared_levels(table.types[name])

@@ -14,10 +14,10 @@ import numpy as np
 import pandas as pd
 
 from varsel.data import files, long
+from varsel.data.cached import HEAD, CachedFrame
 from varsel.data.design import Design, Options, design_of
 from varsel.data.formula.algebra import needs_earlier_rows
 from varsel.data.frames import Columnar
-from varsel.data.kinds import HEAD
 from varsel.data.options import PER_ROW
 from varsel.data.plan import Plan, plan_of
 from varsel.data.reading import Chunk, Request, read_frame, whole
@@ -173,7 +173,7 @@ def _is_ample(head: list[Chunk], cells: float) -> bool:
 
 def _plan(formula: str | None, response: str | None, options: Options, head: Chunk) -> Plan:
     """A column that could not be read is an error only if the plan uses it."""
-    plan = plan_of(formula, head.provisional(), response, options)
+    plan = plan_of(formula, CachedFrame(head.provisional()), response, options)
     head.check(plan.columns)
     return plan
 

@@ -147,9 +147,10 @@ class Recipe:
         return self._on_complete_rows(offset_of, data) if self.coding.offsets else None
 
     def _on_complete_rows(self, build: Any, data: Any) -> np.ndarray:
+        from varsel.data.cached import CachedFrame
         from varsel.data.rows import any_of, gaps_of
 
-        frame = self.frame(data)
+        frame = CachedFrame(self.frame(data))
         gaps = gaps_of(frame, self.coding.variables, self.coding)
         rows = np.flatnonzero(~any_of(gaps, len(frame)))
         built = build(self.coding, frame, rows)
@@ -161,13 +162,14 @@ class Recipe:
 
     def sample(self, data: Any) -> tuple[Sample, np.ndarray]:
         """The rows that these terms can use, with their response, and their positions."""
+        from varsel.data.cached import CachedFrame
         from varsel.data.rows import sample_of, usable_rows
 
         target = replace(self.target, clusters=(), survey_strata=None)
         frame = _with_shifts(self.frame(data), target.columns, target.index)
         _require(frame, [*target.columns, *filter(None, [target.index])])
         self.strata(frame)  # This refuses an unseen stratum.
-        rows = usable_rows(frame, target, self.coding)
+        rows = usable_rows(CachedFrame(frame), target, self.coding)
         return sample_of(rows, target, self.coding), rows.positions
 
     def formula(self) -> str:

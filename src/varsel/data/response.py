@@ -140,7 +140,7 @@ def _named_event(name: str, levels: list[str], options: Options) -> str:
 
 def _levels(variable: Variable, frame: pd.DataFrame) -> tuple[pd.Series, list[str]]:
     column = categories(variable, frame, learn(learners_of(variable), frame))
-    return column, ordered_levels(set(factorize(column)[1]), declared_levels(column))
+    return column, ordered_levels(set(factorize(column)[1]), declared_levels(column.dtype))
 
 
 def _outside(column: pd.Series, allowed: tuple[str, ...]) -> np.ndarray:
@@ -157,7 +157,7 @@ def _classes(variable: Variable, frame: pd.DataFrame, options: Options) -> tuple
             raise cell_error(column, absent, "which is not in `order`. List every class there.")
         return tuple(each for each in dict.fromkeys(order) if each in levels)
     # An unordered categorical that is in alphabetical order was most likely sorted by pandas.
-    is_declared = bool(declared_levels(column)) and (
+    is_declared = bool(declared_levels(column.dtype)) and (
         column.cat.ordered or levels not in (sorted(levels), sorted(levels, key=level_order))
     )
     is_numeric = not may_be_text(column) or np.isfinite([level_order(x)[0] for x in levels]).all()
@@ -236,9 +236,8 @@ def _status_event(status: Variable, frame: pd.DataFrame, options: Options) -> st
     )
 
 
-def declared_levels(column: pd.Series) -> tuple[str, ...]:
-    is_declared = isinstance(column.dtype, pd.CategoricalDtype)
-    return tuple(map(label, column.dtype.categories)) if is_declared else ()
+def declared_levels(dtype: object) -> tuple[str, ...]:
+    return tuple(map(label, dtype.categories)) if isinstance(dtype, pd.CategoricalDtype) else ()
 
 
 def ordered_levels(seen: set[str] | frozenset[str], declared: tuple[str, ...]) -> list[str]:

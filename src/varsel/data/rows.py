@@ -1,6 +1,5 @@
 """The one set of rows that every model uses."""
 
-import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,12 +9,13 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from varsel.data.cached import CachedFrame
 from varsel.data.coding import Coding, Grouping, Target
 from varsel.data.dates import time_order
 from varsel.data.formula.evaluation import values
 from varsel.data.formula.functions import forgives_gaps, unwrapped
 from varsel.data.formula.syntax import Variable, columns_of, name_of, shifts_among
-from varsel.data.frames import cell_error, infinite, is_missing, number_columns
+from varsel.data.frames import cell_error, infinite
 from varsel.data.groups import GroupCodes, group_codes
 from varsel.data.matrix import (
     check_levels,
@@ -34,8 +34,8 @@ from varsel.sample import Sample
 class UsableRows(NamedTuple):
     """Row i of `inputs` explains row i of `outputs`. They differ only with a lead."""
 
-    inputs: pd.DataFrame
-    outputs: pd.DataFrame
+    inputs: CachedFrame
+    outputs: CachedFrame
     used: np.ndarray
     positions: np.ndarray
     """Where the used rows of `inputs` stand in the user's frame."""
@@ -48,14 +48,14 @@ class UsableRows(NamedTuple):
 
     def filled(self) -> "UsableRows":
         """With a stand-in for each missing cell: the first value of its column."""
-        columns = {}
+        columns, frame = {}, self.inputs.frame
         for name, mask in self.gaps.items():
             if mask.all():
                 raise InputError(f"{name!r} has no value in any row that is used. Leave it out.")
             sources = np.arange(len(self.inputs))
             sources[self.used[mask]] = self.used[mask.argmin()]
-            columns[name] = self.inputs[name].array.take(sources)
-        return self._replace(inputs=with_values(self.inputs, columns))
+            columns[name] = frame[name].array.take(sources)
+        return self._replace(inputs=CachedFrame(with_values(frame, columns))) if columns else self
 
 
 @dataclass(frozen=True)
@@ -84,28 +84,33 @@ class Profile:
 
 
 def usable_rows(
-    frame: pd.DataFrame, target: Target, coding: Coding, incomplete: str = "drop"
+    table: CachedFrame, target: Target, coding: Coding, incomplete: str = "drop"
 ) -> UsableRows:
-    order = np.arange(len(frame))
+    frame, order = table.frame, np.arange(len(table))
     if target.index is not None:
         order = time_order(frame[target.index], distinct=target.lead > 0)
-        frame = frame.iloc[order]
-    inputs, outputs, last = frame, frame, None
+        table = CachedFrame(frame := frame.iloc[order])
+    inputs, outputs, last = table, table, None
     if target.lead:
-        inputs, outputs = frame.iloc[: -target.lead], frame.iloc[target.lead :]
+        inputs, outputs = (
+            CachedFrame(frame.iloc[: -target.lead]),
+            CachedFrame(frame.iloc[target.lead :]),
+        )
         last = frame.iloc[-1:].copy()
         if target.index is not None:
             last = last.set_index(target.index, drop=False)
 
     gaps = gaps_of(outputs, target.variables, coding)
-    groups = {grouping: group_codes(grouping, outputs) for grouping in target.groupings}
+    groups = {grouping: group_codes(grouping, outputs.frame) for grouping in target.groupings}
     gaps |= {each.name: gap for each, found in groups.items() if (gap := found.codes < 0).any()}
     counted = np.flatnonzero(~any_of(gaps, len(inputs)))
     known = len(counted)
     for variable in (target.weights, target.trials):
         if variable is not None:
             amounts = column_of(variable, coding, outputs, counted)
-            check_cells(variable, amounts, outputs.index[counted], amounts < 0, "zero or more")
+            check_cells(
+                variable, amounts, outputs.frame.index[counted], amounts < 0, "zero or more"
+            )
             counted = counted[amounts > 0]
     holes = gaps_of(inputs, coding.variables, coding)
     used = counted[~any_of(holes, len(inputs))[counted]] if holes else counted
@@ -128,42 +133,24 @@ def usable_rows(
 
 
 def gaps_of(
-    frame: pd.DataFrame, variables: Sequence[Variable], coding: Coding
+    table: CachedFrame, variables: Sequence[Variable], coding: Coding
 ) -> dict[str, np.ndarray]:
     """By column, the missing cells that leave one of these variables without a value."""
     if coding.levels:
         variables = [each for each in variables if not coding.has_blank(each)]
-    missing = missing_cells(frame, columns_of(*variables))
+    missing = table.gaps(names := columns_of(*variables))
+    for name in sorted(table.infinite.intersection(names), key=names.index):
+        raise infinite(table.frame[name], np.isinf(table.numbers(name)))
     gaps: dict[str, np.ndarray] = {}
     for variable in variables if missing else ():
         own = {name: missing[name] for name in columns_of(variable) if name in missing}
         if own and forgives_gaps(variable):
-            unknown = any_of(own, len(frame))
-            result = values(unwrapped(variable), frame[unknown], coding.learned)
+            unknown = any_of(own, len(table))
+            result = values(unwrapped(variable), table.frame[unknown], coding.learned)
             unknown[np.flatnonzero(unknown)] = np.isnan(result).reshape(len(result), -1)[:, 0]
             own = {name: mask & unknown for name, mask in own.items()}
         gaps |= {name: gaps.get(name, False) | mask for name, mask in own.items()}
     return {name: mask for name, mask in gaps.items() if mask.any()}
-
-
-def missing_cells(
-    frame: pd.DataFrame, names: Sequence[str], finite: bool = True
-) -> dict[str, np.ndarray]:
-    """Where each column that has missing cells has them. With `finite`, infinity is refused."""
-    dtypes = dict(zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True))
-    found, floats = {}, []
-    for name in names:
-        if (dtype := dtypes[name]).kind == "f":
-            floats.append(name)
-        elif dtype.kind not in "iub" or not isinstance(dtype, np.dtype):
-            found[name] = is_missing(frame[name])
-    with np.errstate(all="ignore"):
-        for name, cells in zip(floats, number_columns(frame, floats), strict=True):
-            if not math.isfinite(np.einsum("i->", cells)):
-                if finite and (endless := np.isinf(cells)).any():
-                    raise infinite(frame[name], endless)
-                found[name] = np.isnan(cells)
-    return {name: found[name] for name in names if name in found and found[name].any()}
 
 
 def any_of(masks: dict[str, np.ndarray], length: int) -> np.ndarray:
@@ -192,7 +179,7 @@ def check_cells(
 
 
 def sample_of(rows: UsableRows, target: Target, coding: Coding) -> Sample:
-    index = rows.outputs.index[rows.used]
+    index = rows.outputs.frame.index[rows.used]
 
     def output(variable: Variable) -> np.ndarray:
         return column_of(variable, coding, rows.outputs, rows.used)

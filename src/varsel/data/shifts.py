@@ -6,6 +6,7 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
+from varsel.data.cached import CachedFrame
 from varsel.data.dates import time_order
 from varsel.data.formula.evaluation import values
 from varsel.data.formula.functions import check_functions, learners_of
@@ -13,6 +14,8 @@ from varsel.data.formula.syntax import Call, as_variable, columns_of
 from varsel.data.frames import check_columns
 from varsel.data.kinds import Kind, doubtful_columns, kind_of
 from varsel.errors import InputError
+
+_INDEX = "the frame's index"
 
 
 def with_shifts(frame: pd.DataFrame, shifts: Mapping[str, Call], index: str | None) -> pd.DataFrame:
@@ -48,12 +51,13 @@ def present_columns(names: Iterable[str], shifts: Mapping[str, Call]) -> set[str
 
 def check_time_order(frame: pd.DataFrame, what: str) -> None:
     """Rows that run backwards in time would explain the past by the future."""
-    columns = {repr(name): frame[name] for name in sorted(doubtful_columns(frame))}
+    table = CachedFrame(frame.assign(**{_INDEX: frame.index}))
     ascending = {}
-    for name, column in {**columns, "the frame's index": frame.index.to_series()}.items():
+    for name in sorted(doubtful_columns(table), key=lambda name: (name == _INDEX, name)):
         with suppress(InputError):
-            if kind_of(column) is Kind.DATE:
-                ascending[name] = (np.diff(time_order(column, distinct=False)) > 0).all()
+            if kind_of(table, name) is Kind.DATE:
+                order = time_order(table.frame[name], distinct=False)
+                ascending[name if name == _INDEX else repr(name)] = (np.diff(order) > 0).all()
     if ascending and not any(ascending.values()):
         raise InputError(
             f"{what} needs the rows in time order, but {next(iter(ascending))} is out of order. "

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from varsel.data.cached import CachedFrame
 from varsel.data.formula.algebra import Formula, needs_earlier_rows
 from varsel.data.formula.syntax import columns_of, shifts_among
 from varsel.data.frames import as_frame, check_columns
@@ -22,13 +23,12 @@ def design_of_table(
 ) -> Design:
     table = read_frame(data, categorical=options.categorical)
     frame, options = attach_arrays(table.provisional(), options)
-    if len(frame) < 1000 and frame.size < 10_000_000:
-        frame = frame.copy()  # This joins short columns in one block, which pandas reads faster.
     if needs_earlier_rows(formula):
         frame = _with_shifts_of(str(formula), frame, options)
-    plan = plan_of(formula, frame, response, options)
-    table.check(columns_of(*plan.columns, *shifts_among(plan.columns).values()))
-    design = plan.learn(frame).design(frame).read_with(table.missing)
+    plan = plan_of(formula, cached := CachedFrame(frame), response, options)
+    if table.faults:
+        table.check(columns_of(*plan.columns, *shifts_among(plan.columns).values()))
+    design = plan.learn(frame).design(cached).read_with(table.missing)
     usage = replace(design.usage, notes=(*table.notes, *design.usage.notes))
     unread = {name: table.frame[name].array for name in table.faults}
     return replace(design, usage=usage, table=with_values(frame.copy(deep=False), unread))

@@ -264,5 +264,6 @@ def unwrapped(variable: Variable) -> Variable:
 
 def learners_of(*expressions: Expression) -> list[Call]:
     """The calls that learn from the data, inner ones first."""
-    parts = (part for each in expressions for part in reversed(parts_of(each)))
+    calls = (each for each in expressions if isinstance(each, Call))
+    parts = (part for each in calls for part in reversed(parts_of(each)))
     return [part for part in parts if isinstance(part, Call) and part.function in LEARNERS]

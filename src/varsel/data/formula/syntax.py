@@ -312,5 +312,10 @@ def parts_of(expression: Expression) -> list[Expression]:
 
 def columns_of(*expressions: Expression) -> list[str]:
     """The distinct columns that they use, in order."""
-    parts = (part for each in expressions for part in parts_of(each))
-    return list(dict.fromkeys(part for part in parts if isinstance(part, str)))
+    names: list[str] = []
+    for each in expressions:
+        if isinstance(each, str):
+            names.append(each)
+        else:
+            names += [part for part in parts_of(each) if isinstance(part, str)]
+    return list(dict.fromkeys(names))
