@@ -148,7 +148,11 @@ class Estimate:
         return eta if offset is None else (eta.T + offset).T
 
     def at(self, sample: Sample) -> np.ndarray:
-        return self.linear_predictor(sample.x, sample.offset)
+        """The linear predictor with the offset. A level that was never fitted adds nothing."""
+        eta = self.linear_predictor(sample.given(self.columns), sample.offset)
+        if sample.absorbed is None or sample.swept:
+            return eta
+        return eta + np.nan_to_num(self.effects_at(sample.absorbed))
 
     def effects_at(self, codes: np.ndarray) -> np.ndarray:
         """The sum of each row's absorbed effects. A code of −1, or one never fitted, gives NaN."""

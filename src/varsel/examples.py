@@ -13,9 +13,10 @@ def example(name: str = "homes") -> pd.DataFrame:
     ----------
     name
         "homes" is 500 listings, with a numeric response `price`, a yes/no response `sold`, and a
-        count `visits` made in `days`. "shop" is 200 weeks of `sales`, for forecasting.
+        count `visits` made in `days`. "shop" is 200 weeks of `sales`, for forecasting. "patients"
+        is 600 people who were followed for some `days`, until they `died` or were lost.
     """
-    tables = {"homes": _homes, "shop": _shop}
+    tables = {"homes": _homes, "shop": _shop, "patients": _patients}
     if name not in tables:
         raise unknown("example", name, tables)
     # RandomState, unlike Generator, gives the same numbers in every version of NumPy.
@@ -90,3 +91,32 @@ def _shop(random: np.random.RandomState, n: int = 200) -> pd.DataFrame:
     for week in range(n - 1):
         sales.append(0.5 * sales[-1] + push[week])
     return shop.assign(sales=np.round(sales, 1))
+
+
+def _patients(random: np.random.RandomState, n: int = 600) -> pd.DataFrame:
+    hospital = random.choice(["City", "County", "University"], n)
+    stage = random.choice(["I", "II", "III"], n, p=[0.4, 0.35, 0.25])
+    age = random.normal(64, 10, n).round()
+    treated, smoker = random.rand(n) < 0.5, random.rand(n) < 0.3
+    albumin = (random.normal(40, 4, n) - 2 * (stage == "III")).round(1)
+    log_hazard = 0.035 * (age - 64) - 0.07 * (albumin - 40) - 0.5 * treated
+    log_hazard += 0.5 * (stage == "II") + 1.1 * (stage == "III")
+    life = 1500 * random.exponential(np.exp(-log_hazard)) ** (1 / 1.2)
+    followed = random.uniform(300, 2200, n)
+    return pd.DataFrame(
+        {
+            "patient_id": np.arange(5001, 5001 + n),
+            "hospital": hospital,
+            "age": age.astype(int),
+            "sex": random.choice(["female", "male"], n),
+            "stage": stage,
+            "treatment": np.where(treated, "new", "control"),
+            "smoker": np.where(smoker, "yes", "no"),
+            "bmi": random.lognormal(3.26, 0.15, n).round(1),
+            "albumin": albumin,
+            "haemoglobin": (135 + 1.5 * (albumin - 40) + random.normal(0, 11, n)).round(),
+            "systolic": (100 + 0.5 * age + random.normal(0, 14, n)).round(),
+            "days": np.ceil(np.minimum(life, followed)).astype(int),
+            "died": (life < followed).astype(int),
+        }
+    ).astype({"haemoglobin": int, "systolic": int})

@@ -8,10 +8,11 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import numpy as np
 import scipy
 
-from varsel.distributions import critical_value
+from varsel.distributions import ChiSquaredTest, critical_value
 from varsel.errors import InputError, unknown
 from varsel.estimate import Estimate
 from varsel.sample import Sample
+from varsel.terms import Terms
 
 FAMILIES = {
     "gaussian": "varsel.families:Gaussian",
@@ -19,6 +20,9 @@ FAMILIES = {
     "poisson": "varsel.model.glm.family:Poisson",
     "gamma": "varsel.model.glm.family:Gamma",
     "negative_binomial": "varsel.model.glm.family:NegativeBinomial",
+    "cox": "varsel.model.cox.family:Cox",
+    "ordinal": "varsel.model.ordinal.family:Ordinal",
+    "multinomial": "varsel.model.multinomial.family:Multinomial",
     "estimates": "varsel.families:Estimates",
 }
 """The class of each family, which is imported when it is first used."""
@@ -26,6 +30,9 @@ FAMILIES = {
 _SYNONYMS = {
     "normal": "gaussian",
     "logistic": "binomial",
+    "coxph": "cox",
+    "polr": "ordinal",
+    "multinom": "multinomial",
     "negbin": "negative_binomial",
     "negativebinomial": "negative_binomial",
 }
@@ -138,6 +145,14 @@ class Family:
     def metrics(self, sample: Sample, eta: np.ndarray) -> dict[str, float]:
         """Measures of prediction that only this kind of model has, at linear predictors."""
         return {}
+
+    def event_times(self, estimate: Estimate) -> np.ndarray:
+        """The times at which a survival curve steps down."""
+        raise InputError(f"`times` is for a survival model, and this one is {self.name}.")
+
+    def trends(self, estimate: Estimate, terms: Terms) -> dict[str, ChiSquaredTest]:
+        """For each term, and then for all, the test that its effect does not change with time."""
+        raise InputError(f"A {self.name} model has no hazards, so they cannot be tested.")
 
     def limits(self, eta: np.ndarray, reach: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The lowest and highest mean within this distance of a linear predictor."""

@@ -131,10 +131,29 @@ class Regression:
         """Where there is no F test, the likelihood-ratio test: `statistic`, `df` and `p`."""
         return self._overall if isinstance(self._overall, ChiSquaredTest) else None
 
+    @cached_property
+    def proportional_hazards(self) -> pd.DataFrame:
+        """For a Cox model, the test that each term's effect does not change with time.
+
+        It has `chi_squared`, `df` and `p`, and a last row for all the terms together.
+        """
+        tests = self.family.trends(self.estimate, self.layout)
+        index = pd.Index(list(tests), name="term")
+        return pd.DataFrame(list(map(tuple, tests.values())), index, ["chi_squared", "df", "p"])
+
     def predict(
-        self, new: Any, interval: str | None = None, level: float = 0.95, weights: Any = 1.0
+        self,
+        new: Any,
+        interval: str | None = None,
+        level: float = 0.95,
+        weights: Any = 1.0,
+        *,
+        times: Any = None,
     ) -> pd.Series | pd.DataFrame:
         """The expected response at new rows.
+
+        A model of classes gives a column of probabilities for each. A Cox model gives each row's
+        hazard relative to a row of means, unless there are `times`.
 
         A row that lacks a needed value gives NaN, unless the model was chosen with imputation. It
         is then predicted from the rest of the row, and `imputed` marks it.
@@ -150,6 +169,9 @@ class Regression:
             The interval's coverage.
         weights
             For a prediction interval from a weighted fit, the weights of the new rows.
+        times
+            For a Cox model, one or more times. The result has a column for each, with the chance
+            of no event by then. "all" gives whole survival curves, at every time of an event.
         """
         if interval is not None and interval not in _INTERVALS:
             raise unknown("interval", interval, _INTERVALS)
@@ -161,21 +183,29 @@ class Regression:
         frame = self.recipe.frame(new)
         weights = _checked(weights, len(frame)) if interval == "prediction" else 1.0
         x, doubt = self._matrix(frame)
-        eta = self.estimate.linear_predictor(x, self.recipe.offset(frame))
-        rows = NewRows(x, eta, interval, level, weights, doubt=doubt)
+        eta, classes = self._predictor(frame, x), self.recipe.target.classes
+        rows = NewRows(x, eta, interval, level, weights, doubt, classes=classes)
+        if times is not None:
+            times = _times(times, self.family.event_times(self.estimate))
+            rows = rows._replace(times=times, strata=self.recipe.strata(frame))
         table = pd.DataFrame(self.family.predict(self.estimate, rows), frame.index)
         return table["prediction"] if list(table) == ["prediction"] else table
 
     def linear_predictor(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """The design columns of these rows, and their linear predictor with its offset."""
-        x, offset = self._matrix(frame)[0], self.recipe.offset(frame)
-        return x, self.estimate.linear_predictor(x, offset)
+        x = self._matrix(frame)[0]
+        return x, self._predictor(frame, x)
 
     def imputed(self, new: Any) -> pd.Series:
         """Whether each new row has a gap that `predict` fills."""
         frame = self.recipe.frame(new)
         gaps = np.isnan(self.recipe.matrix(frame)).any(axis=1)
         return pd.Series(gaps & (self.estimate.completion is not None), frame.index, name="imputed")
+
+    def _predictor(self, frame: pd.DataFrame, x: np.ndarray) -> np.ndarray:
+        eta = self.estimate.linear_predictor(x, self.recipe.offset(frame))
+        absorbed = self.recipe.absorbed(frame)
+        return eta if absorbed is None else eta + self.estimate.effects_at(absorbed)
 
     def _matrix(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray | float]:
         """The design columns, and the variance that filled gaps add to a lone linear predictor."""
@@ -184,8 +214,7 @@ class Regression:
             return x, 0.0
         slopes = np.zeros(x.shape[1])
         slopes[estimate.columns] = estimate.slopes[:: estimate.per_column]
-        by_term = [self.recipe.cut([term]).matrix(frame) for term in self.terms]
-        return estimate.completion.fill(np.hstack(by_term), slopes)
+        return estimate.completion.fill(self.recipe.matrix_with_gaps(frame), slopes)
 
     @cached_property
     def layout(self) -> Terms:
@@ -230,3 +259,12 @@ def _checked(weights: Any, rows: int) -> np.ndarray:
     if values.dtype.kind not in "iuf" or values.shape not in ((), (rows,)) or (values <= 0).any():
         raise InputError("`weights` must be a positive number, or one for each new row.")
     return values
+
+
+def _times(given: Any, every: np.ndarray) -> np.ndarray:
+    if isinstance(given, str) and given == "all":
+        return every
+    times = np.atleast_1d(given)
+    if times.dtype.kind not in "iuf" or times.ndim > 1 or not len(times) or np.isnan(times).any():
+        raise InputError(f'`times` must be one or more numbers, or "all", not {given!r}.')
+    return times

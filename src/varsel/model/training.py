@@ -38,8 +38,10 @@ class Training:
         return sample if same or not problem.least_squares else None  # other problems keep a copy
 
     def influence(self, sample: Sample) -> dict[str, np.ndarray]:
-        """R's hatvalues, influence()$sigma, cooks.distance and rstandard."""
+        """R's hatvalues, influence()$sigma, cooks.distance and rstandard, where they exist."""
         problem, estimate, eta = self.problem, self.estimate, self.estimate.at(sample)
+        if not problem.has_leverage:
+            return {} if estimate.predictors else {".resid": self._martingale(sample)}
         pearson = problem.working(eta, sample)[1]
         deviances = np.maximum(problem.deviances(eta, sample), 0)
         residual = np.sign(pearson) * np.sqrt(deviances)
@@ -55,16 +57,21 @@ class Training:
                 ".std.resid": residual / np.sqrt(estimate.dispersion * rest),
             }
 
+    def _martingale(self, sample: Sample) -> np.ndarray:
+        """What was observed of each row, less what was expected."""
+        slopes = self.problem.derivatives(self.estimate.linear_predictor(sample.x)[None])[1][0]
+        return -slopes if sample.weights is None else -slopes / sample.weights
+
 
 def augment(fit: Regression, training: Training | None, data: Any) -> pd.DataFrame:
     if data is None:
         training, used = _required(training, "Without `data`, `augment`")
         names = [fit.recipe.response, *fit.column_names(fit.estimate.columns)]
         table = pd.DataFrame(np.column_stack([used.y, used.x]), training.positions, names)
-        return table.assign(**{".fitted": training.estimate.at(used)}, **training.influence(used))
+        return table.assign(**_fitted(fit, training.estimate.at(used)), **training.influence(used))
     frame = fit.recipe.frame(data)
     eta, observed = fit.linear_predictor(frame)[1], _observed(fit, frame)
-    added = {".fitted": eta}
+    added = _fitted(fit, eta)
     if fit.estimate.completion is not None:
         added[".imputed"] = fit.imputed(frame).to_numpy()
     if observed is not None and fit.baseline.gaussian:
@@ -73,6 +80,15 @@ def augment(fit: Regression, training: Training | None, data: Any) -> pd.DataFra
         for name, values in training.influence(sample).items():
             added.setdefault(name, np.full(len(eta), np.nan))[training.positions] = values
     return frame.assign(**added)
+
+
+def _fitted(fit: Regression, eta: np.ndarray) -> dict[str, np.ndarray]:
+    """The linear predictor, or each of several."""
+    if not fit.estimate.predictors:
+        return {".fitted": eta}
+    return {
+        f".fitted {name}": each for name, each in zip(fit.estimate.predictors, eta.T, strict=True)
+    }
 
 
 def in_statsmodels(fit: Regression, training: Training | None) -> Any:

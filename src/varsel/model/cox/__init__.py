@@ -1,0 +1,1 @@
+"""Cox's proportional-hazards model of the time to an event."""

@@ -1,0 +1,1 @@
+"""One solver for the Cox, ordinal and multinomial models, whose losses are log-sum-exps."""

@@ -1,0 +1,33 @@
+"""What the ordinal and multinomial families have in common."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from varsel.errors import InputError
+from varsel.estimate import Estimate
+from varsel.families import Family, NewRows
+
+
+class Classes(Family):
+    """A response that is one of several classes."""
+
+    links = ("logit",)
+    parallel: ClassVar[bool]
+    """Whether the linear predictors share their slopes."""
+
+    def predictors(self, classes: tuple[str, ...]) -> tuple[str, ...]:
+        """The names of the linear predictors."""
+        raise NotImplementedError
+
+    def probabilities(self, eta: np.ndarray) -> np.ndarray:
+        """The probability of each class, from a row of linear predictors for each row."""
+        raise NotImplementedError
+
+    def mean(self, eta: np.ndarray) -> np.ndarray:
+        return self.probabilities(eta)
+
+    def predict(self, estimate: Estimate, new: NewRows) -> dict[str, np.ndarray]:
+        if new.interval is not None:
+            raise InputError(f"A {self.name} model has no intervals. Leave out `interval`.")
+        return dict(zip(new.classes, self.probabilities(new.eta).T, strict=True))

@@ -1,0 +1,1 @@
+"""The multinomial logit model of classes with no order."""

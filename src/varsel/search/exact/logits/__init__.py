@@ -1,0 +1,1 @@
+"""The search tree of the Cox, ordinal and multinomial models."""
