@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from varsel.criteria import Criterion, resolve
@@ -27,7 +28,8 @@ class Comparison(Displayed):
     ----------
     table
         A row for each model, with `size`, `terms` and every criterion. Given models are named in
-        `model`. For searches there are `criterion`, `search`, the criterion's `value`, `optimal`,
+        `model`, with their distance `delta` from the best and their Akaike `weight`.
+        For searches there are `criterion`, `search`, the criterion's `value`, `optimal`,
         and the `shortfall` from the best value that any search reached.
     notes
         Cautions about the data, and why any search was left out.
@@ -37,17 +39,19 @@ class Comparison(Displayed):
     notes: list[str]
     data_used: list[str]
     labels: Mapping[str, str]
-    """For searches, each criterion in words."""
+    """Each criterion that ranks them, in words."""
 
     def page(self) -> Page:
-        if self.labels:
+        if searches := "search" in self.table:
             groups = self.table.groupby("criterion", sort=False)
             tables = [_searches(self.labels[name], rows) for name, rows in groups]
         else:
-            shown = self.table[["model", "size"]].join(figures(self.table, "aicc"))
-            tables = [Table(shown.join(self.table["terms"]))]
+            [(name, label)] = self.labels.items()
+            shown = self.table[["model", "size"]].join(figures(self.table, name))
+            shown = shown.join(self.table[["delta", "weight", "terms"]].round(4))
+            tables = [Table(shown, f"The distance from the best, and the weight, are by {label}")]
         return Page(
-            Heading("Searches side by side" if self.labels else "Models side by side"),
+            Heading("Searches side by side" if searches else "Models side by side"),
             tables,
             map(Notice, self.notes),
             Sentence(" ".join(self.data_used)),
@@ -57,10 +61,20 @@ class Comparison(Displayed):
         return {"table": self.table, "notes": self.notes, "data_used": self.data_used}
 
 
-def compare_models(problem: Problem, design: Design, models: Mapping[str, Subset]) -> Comparison:
-    table = _scored(problem, list(models.values()))
+def compare_models(
+    problem: Problem, design: Design, models: Mapping[str, Subset], by: str | float | None = None
+) -> Comparison:
+    """Each model's distance from the best, and its weight, are by AICc unless `by` says."""
+    baseline = problem.baseline
+    criterion = resolve(("qaicc" if baseline.quasi else "aicc") if by is None else by, baseline)
+    if not criterion.likelihood:
+        raise InputError(f"{criterion.label} gives no model weights. Use aic, aicc or bic.")
+    table = _scored(problem, list(models.values()), criterion)
     table.insert(0, "model", list(models))
-    return Comparison(table, design.usage.warnings(), design.usage.sentences(), {})
+    table["delta"] = table[criterion.name] - table[criterion.name].min()
+    table["weight"] = (support := np.exp(-table["delta"] / 2)) / support.sum()
+    usage, labels = design.usage, {criterion.name: criterion.label}
+    return Comparison(table, usage.warnings(), usage.sentences(), labels)
 
 
 def compare_searches(

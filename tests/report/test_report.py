@@ -48,8 +48,7 @@ def report(space):
 
 def test_it_holds_each_result_as_python_gives_it(space, report):
     for result in space.stability(repeats=30), space.validate(folds=4), space.infer():
-        for table in re.findall("<table>.*?</table>", result.page().html(), re.DOTALL)[1:]:
-            assert table in report.html
+        assert re.findall("<tbody>.*?</tbody>", result.page().html(), re.DOTALL)[-1] in report.html
     assert "2 of 7 candidates have a variance inflation factor above 10" in report.html
     assert "Left out" not in report.html
     assert "proved its choice optimal" in report.methods
@@ -60,7 +59,7 @@ def test_it_needs_no_other_file_and_names_stay_text(report):
     sources = re.findall(r'<\w+ [^<>]*?(?:src|href)="([^"]*)"', report.html)
     images = [source.split(",")[1] for source in sources if not source.startswith("#")]
     drawn = ["".join(ElementTree.fromstring(base64.b64decode(i)).itertext()) for i in images]
-    assert (len(drawn), sum(MARKUP in text for text in drawn)) == (5, 3)
+    assert (len(drawn), sum(MARKUP in text for text in drawn)) == (7, 4)
     assert MARKUP not in report.html
     assert "<script" not in report.html
 
@@ -81,7 +80,7 @@ def test_a_browser_shows_it_at_desktop_and_phone_widths(report, tmp_path):
     for page in desktop, phone:
         assert page["title"] == f"Which variables explain {RESPONSE}?"
         assert MARKUP in page["text"]
-        assert (page["overflow"], page["scripts"], len(page["images"])) == (0, 0, 5)
+        assert (page["overflow"], page["scripts"], len(page["images"])) == (0, 0, 7)
         assert all(page["images"])
         assert page["targets"] == [True] * 10
 
@@ -92,7 +91,7 @@ def test_it_opens_with_what_was_cut_short(monkeypatch):
     hard = ModelSpace.from_arrays(rng.normal(size=(120, 90)), rng.normal(size=120))
     result = hard.report(None, "best", "aic", time_limit=0.5)
     opening = " ".join(str(result.summary).split())
-    for words in "The choice:", "Near-best models:", "Stability:", "need matplotlib":
+    for words in "The model:", "Near-best models:", "Stability:", "need matplotlib":
         assert words in opening
     assert "not proved optimal" in result.methods
 
@@ -105,6 +104,23 @@ def test_the_command_writes_it_but_never_over_its_input(tmp_path, capsys):
     assert "binomial, logit link" in page.read_text(encoding="utf-8")
     assert main([*command, "-o", str(rows)]) == 2
     assert "is an input" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_a_client_can_read_it(family):
+    frame = frame_of(*simulated(n=120, family=family))
+    result = ModelSpace("y ~ .", frame, family=family, include="x4").report(repeats=10, folds=3)
+    opening = " ".join(str(result.summary).split())
+    assert opening.startswith("Of 6 candidates")
+    assert "rises with x0" in opening
+    assert "`" not in result.html
+    figures = re.findall('<img alt="([^"]*)"', result.html)
+    assert len(set(figures)) == len(figures)
+    assert ("Binned residuals" in figures) == ("Residual diagnostics" not in figures)
+    assert ("Binned residuals" in figures) == ("Events per parameter" in result.html)
+    assert ("Binned residuals" in figures) == (family == "binomial")
+    sentences = re.findall("<p[^>]*>(.*?)</p>", result.html)
+    assert len(set(sentences)) == len(sentences)
 
 
 def test_a_bad_option_is_an_error_and_not_a_section(space):

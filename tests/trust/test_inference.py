@@ -31,7 +31,7 @@ def test_scheffe_intervals_follow_the_textbook():
 def test_posi_for_orthogonal_columns_is_the_largest_of_independent_normals():
     X, y = simulated(n=20_000, p=8)
     X = np.linalg.qr(X - X.mean(axis=0)).Q
-    result = ModelSpace.from_arrays(X, y).infer("forward")
+    result = ModelSpace.from_arrays(X, y).infer("forward", method="posi")
     assert result.kind == "posi"
     assert result.multiplier == pytest.approx(stats.norm.isf((1 - 0.95 ** (1 / 8)) / 2), rel=0.01)
 
@@ -46,13 +46,41 @@ def test_posi_matches_a_direct_simulation(dependent, forced, max_size):
     centred = X - X.mean(axis=0)
     models = [s for s in subsets(6) if 0 < len(s) <= max_size and set(forced) <= set(s)]
     models = [s for s in models if np.linalg.matrix_rank(centred[:, s]) == len(s)]
-    directions = np.vstack([np.linalg.pinv(centred[:, subset]) for subset in models])
+    directions = np.vstack([np.linalg.pinv(centred[:, s])[len(forced) :] for s in models])
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
     rng, df = np.random.default_rng(1), 18 + dependent
     largest = np.abs(directions @ rng.normal(size=(25, 40_000))).max(axis=0)
     expected = np.quantile(largest / np.sqrt(rng.chisquare(df, 40_000) / df), 0.95)
     space = ModelSpace.from_arrays(X, 3 * X[:, 0] + y, include=[f"x{j}" for j in forced])
-    assert space.infer(max_size=max_size).multiplier == pytest.approx(expected, rel=0.015)
+    result = space.infer(method="posi", max_size=max_size)
+    assert result.multiplier == pytest.approx(expected, rel=0.015)
+
+
+@pytest.mark.parametrize("correlation", [0.3, 0.9])
+def test_local_search_finds_the_constant_that_enumeration_does(correlation):
+    rng, p = np.random.default_rng(2), 13
+    lags = np.abs(np.subtract.outer(range(p), range(p)))
+    X = rng.normal(size=(5000, p)) @ np.linalg.cholesky(correlation**lags).T
+    upper, draws = np.linalg.qr(X - X.mean(axis=0)).R, rng.normal(size=(p, 4000))
+    largest = np.zeros(4000)
+    for subset in subsets(p)[1:]:
+        duals = np.linalg.pinv(upper[:, subset])
+        t = duals / np.linalg.norm(duals, axis=1, keepdims=True) @ draws
+        largest = np.maximum(largest, np.abs(t).max(axis=0))
+    result = ModelSpace.from_arrays(X, X[:, 0] + rng.normal(size=5000)).infer(method="posi")
+    assert result.multiplier == pytest.approx(np.quantile(largest, 0.95), rel=0.02)
+
+
+def test_forced_dummies_cost_nothing_and_ratios_are_kept():
+    X, y = simulated(n=3000, p=8, family="binomial")
+    frame = frame_of(X, y).assign(site=[f"s{row % 30}" for row in range(3000)])
+    plain = ModelSpace("y ~ . - site", frame, family="binomial").infer("forward")
+    forced = ModelSpace("y ~ .", frame, family="binomial", include="site").infer("forward")
+    assert forced.multiplier == pytest.approx(plain.multiplier, rel=0.02)
+    table = forced.coefficients
+    reach = (table["upper"] - table["estimate"]) / table["std_error"]
+    assert reach.filter(like="site").between(1.95, 2.3).all()
+    np.testing.assert_allclose(table["ratio_upper"], np.exp(table["upper"]))
 
 
 @pytest.mark.parametrize("family", ["gaussian", "binomial"])
@@ -91,11 +119,9 @@ def test_on_noise_only_the_adjusted_intervals_cover():
 
 def test_the_method_follows_what_the_data_allows():
     many, wide = (ModelSpace.from_arrays(*simulated(n=80, p=p)) for p in (40, 100))
-    assert many.infer("forward").kind == "scheffe"
-    assert many.infer("forward", max_size=2).kind == "posi"
-    assert wide.infer("forward").kind == "split"
-    with pytest.raises(InputError, match="too many submodels"):
-        many.infer("forward", method="posi")
+    default, scheffe = (many.infer("forward", method=method) for method in (None, "scheffe"))
+    assert (default.kind, wide.infer("forward").kind) == ("posi", "split")
+    assert default.multiplier < 0.7 * scheffe.multiplier
     with pytest.raises(InputError, match="too few rows"):
         wide.infer("forward", method="simultaneous")
     with pytest.raises(InputError, match="`level`"):

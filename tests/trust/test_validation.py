@@ -49,7 +49,9 @@ def test_a_forecast_is_validated_only_from_its_past():
 def test_a_count_model_is_judged_by_its_weighted_deviance_with_the_offset():
     X, y = simulated(p=3, family="poisson")
     weights, offset = np.random.default_rng(1).uniform(0.5, 1.5, (2, 80))
-    space = ModelSpace.from_arrays(X, y, family="poisson", weights=weights, offset=offset)
+    space = ModelSpace.from_arrays(
+        X, y, family="poisson", weights=weights, offset=offset, weight_kind="precision"
+    )
     family, design, total = sm.families.Poisson(), sm.add_constant(X), 0
     for train, test in k_fold(80, 5):
         fit = sm.GLM(

@@ -98,7 +98,9 @@ def problem_of_estimates(
     coding = Coding(
         {t: tuple((name,) for name in own) for t, own in members.items()}, bool(intercept)
     )
-    design = Design(terms, Recipe(Target("y", "y"), coding), Usage(n, n, set_aside=aside))
+    design = Design(
+        terms, Recipe(Target("the response", "y"), coding), Usage(n, n, set_aside=aside)
+    )
     return design, EstimatesProblem(
         terms=terms,
         triangle=wald_triangle(slopes[:, :-1], slopes[:, -1], n, bool(intercept)),

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from varsel.data.recipe import Recipe
+from varsel.distributions import FTest, joint_test
 from varsel.errors import InputError
 from varsel.model import saved, summary
 from varsel.model.regression import Regression
@@ -69,6 +70,31 @@ class Fit(Regression, Displayed):
             sources=problem.sources(columns, kept, redundant) if len(redundant) else {},
             training=None if positions is None else Training(fixed, estimate, positions),
         )
+
+    def anova(self) -> pd.DataFrame:
+        """Wald's test of each whole term: `df`, `F` or `chi2`, and `p`.
+
+        For least squares it is the partial F. A term is tested after all others but those that
+        contain it, which is type II.
+        """
+        estimate, layout, tests = self.estimate, self.layout, []
+        variables = [set().union(*term) for term in self.recipe.coding.terms.values()]
+        products = [len(term) == 1 for term in self.recipe.coding.terms.values()]
+        for term, own in enumerate(variables):
+            above = [t for t, other in enumerate(variables) if own < other and products[t]]
+            test, without = (
+                estimate.wald(layout.columns(each)) for each in ([term, *above], above)
+            )
+            if test and without:
+                scale = (test.df, without.df) if isinstance(test, FTest) else (1, 1)
+                gain, df = (
+                    test.statistic * scale[0] - without.statistic * scale[1],
+                    test.df - without.df,
+                )
+                test = joint_test(max(gain, 0.0), df, estimate.df) if df else None
+            tests.append((test.df, test.statistic, test.p) if test else (0, math.nan, math.nan))
+        names = ["df", "F" if estimate.df < math.inf else "chi2", "p"]
+        return pd.DataFrame(tests, pd.Index(self.terms, name="term"), names)
 
     def tidy(self, level: float = 0.95, exponentiate: bool = False) -> pd.DataFrame:
         """A row for each coefficient, with broom's columns."""

@@ -11,8 +11,15 @@ from varsel.show.blocks import Facts, Heading, Notice, Sentence, Table
 from varsel.show.cells import cell
 from varsel.show.page import Page
 
-_HEADLINE = ("r2", "adj_r2", "deviance", "mcfadden", "aic", "bic")
-_STATISTICS = {"pearson": "Pearson χ²", "tjur": "Tjur's R²", "theta": "θ"}
+_HEADLINE = ("r2", "adj_r2", "within_r2", "overall_r2", "deviance", "mcfadden", "aic", "bic")
+_STATISTICS = {
+    "pearson": "Pearson χ²",
+    "tjur": "Tjur's R²",
+    "theta": "θ",
+    "within_r2": "within R²",
+    "overall_r2": "overall R²",
+    "c_index": "C index",
+}
 
 
 def page(fit: Regression) -> Page:
@@ -70,7 +77,8 @@ def remarks(fit: Regression) -> Page:
         lines.append(f"F = {cell(f.statistic)} on {df} degrees of freedom, {_p(f.p)}.")
     if lr := fit.lr_test:
         df = f"{lr.df:,} degree{'s' * (lr.df != 1)} of freedom"
-        kind = "Likelihood-ratio" if fit.estimate.robust_root is None else "Wald's"
+        by_wald = fit.estimate.robust_root is not None or fit.baseline.basis
+        kind = "Wald's" if by_wald else "Likelihood-ratio"
         lines.append(f"{kind} χ² = {cell(lr.statistic)} on {df}, {_p(lr.p)}.")
     return Page(map(Sentence, [*lines, *fit.estimate.notes]))
 
@@ -78,6 +86,8 @@ def remarks(fit: Regression) -> Page:
 def headline(fit: Regression) -> Sentence:
     """The few criteria that most readers look for."""
     shown = [name for name in _HEADLINE if name in fit.criteria]
+    if "within_r2" in shown:
+        shown = [name for name in shown if name not in ("r2", "adj_r2")]
     return Sentence(", ".join(f"{_label(name)} {cell(fit.criteria[name])}" for name in shown))
 
 

@@ -73,7 +73,14 @@ class StabilityOptions(GroupedOptions):
 @dataclass(frozen=True, kw_only=True)
 class ValidateOptions(GroupedOptions):
     folds: int = option(10, whole(2), "The number of folds.")
-    repeats: int = option(1, whole(1), "How many times to deal the rows into folds.")
+    method: str = option(
+        "cv",
+        one_of("cv", "bootstrap"),
+        "cv, or the bootstrap's correction for optimism, which also gives a shrunken model.",
+    )
+    repeats: int | None = option(
+        None, whole(1), "How many times to deal the rows into folds (1), or to resample them (200)."
+    )
     ordered: bool | None = option(  # type: ignore[assignment]
         None, FLAG, "Predict later rows from earlier ones only, as `lead` and `index` do."
     )
@@ -88,15 +95,28 @@ class AverageOptions(StudyOptions):
 class InferOptions(GroupedOptions):
     method: str | None = option(
         None,
-        one_of("simultaneous", "posi", "scheffe", "split"),
-        "posi or scheffe widen the intervals until they hold for all models at once, and "
-        "simultaneous is PoSI where that is quick. split selects on some rows and estimates on "
-        "the others. The default is simultaneous if the full model can be fitted.",
+        one_of("simultaneous", "posi", "scheffe", "randomised", "split"),
+        "simultaneous widens the intervals until they hold for all models at once, and allows the "
+        "rows' variances to differ. It is the default if the full model can be fitted. posi and "
+        "scheffe are the textbook forms. split selects on some rows and estimates on the others, "
+        "and randomised divides the information by adding noise, with more power.",
     )
     level: float = option(0.95, SHARE, "The coverage of the intervals.")
     fraction: float | None = option(
-        None, SHARE, "For a split, the share of the rows that select; by default half."
+        None, SHARE, "For split or randomised, the share that selects; by default half."
     )
+
+
+@dataclass(frozen=True)
+class _Estimated(Record):
+    title = "This check"
+
+    term: Any = option(None, COLUMN, "The term whose effect is wanted.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class EffectOptions(GroupedOptions, _Estimated):
+    level: float = option(0.95, SHARE, "The coverage of the interval.")
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,18 @@ tbody tr:nth-child(even) { background: #f4f6f8 }
 }
 figure { margin: 1.2rem 0; overflow-x: auto }
 img { display: block; max-width: 100% }
-@media print { nav { display: none } img { min-width: 0 !important } }
+.opening p { font-size: 1.05rem }
+.opening .notice { font-size: .95rem }
+@media print {
+  body { font-size: 10pt; max-width: none; padding: 0 }
+  nav { display: none }
+  h2, .caption { break-after: avoid }
+  figure, tr { break-inside: avoid }
+  table, table:has(thead) { font-size: 8pt; width: auto }
+  .varsel th, .varsel td { padding: .15em .4em }
+  .varsel .scroll { overflow: visible }
+  img { min-width: 0 !important; max-height: 45vh }
+}
 """
 
 
@@ -53,7 +64,7 @@ class Report:
     html
         The whole page.
     summary
-        Its opening: the main findings, and every place where a search was cut short.
+        Its opening: the finding in plain words, and every caution.
     methods
         Its methods paragraph.
     """
@@ -87,7 +98,7 @@ def document(title: str, summary: Page, sections: Sequence[Section]) -> str:
 </head>
 <body>
 <h1>{title}</h1>
-{summary.html()}
+<div class="opening">{summary.html()}</div>
 <nav>{links}</nav>
 {"".join(map(_section, sections))}</body>
 </html>

@@ -12,6 +12,7 @@ from varsel.trust.validation import Validation
 _INTERVALS = {
     "posi": "simultaneous post-selection (PoSI) intervals (Berk et al., 2013)",
     "scheffe": "Scheffé's simultaneous intervals",
+    "randomised": "randomisation (Rasines and Young, 2023)",
     "split": "sample splitting, with the selection repeated on one part of the observations",
 }
 
@@ -31,10 +32,10 @@ def paragraph(
             f"in {stability.frequency:.1%} of them."
         )
     if validation:
-        measure = "R²" if study.problem.family.gaussian else "the share of deviance explained"
         sentences.append(
-            f"In {validation.scheme}, with the selection repeated inside each fold, {measure} was "
-            f"{validation.honest_r2:.3f}, against an apparent {validation.apparent_r2:.3f}."
+            f"By {validation.scheme}, with the whole selection repeated each time, "
+            f"{validation.explained} was {validation.honest_r2:.3f}, against an apparent "
+            f"{validation.apparent_r2:.3f}."
         )
     tallies = [part.tally for part in (stability, validation) if part]
     if unproved := sum(tally.unproved for tally in tallies):
@@ -64,7 +65,7 @@ def _selection(study: Study, choice: Selection) -> Iterator[str]:
     if problem.sample and problem.sample.offset is not None:
         yield "Every model had the same offset."
     if problem.forced:
-        yield f"Every model included {_listed(problem.terms.names_of(problem.forced))}."
+        yield f"Every model included {listed(problem.terms.names_of(problem.forced))}."
     label = choice.criterion_label
     by = f", by {label}" if label and label not in choice.method else ""
     method = choice.method.replace("best subset", "a branch-and-bound search for the best subset")
@@ -73,8 +74,10 @@ def _selection(study: Study, choice: Selection) -> Iterator[str]:
         yield "The search proved its choice optimal among the models that it was allowed."
     elif choice.stopped:
         yield f"The search stopped early ({choice.stopped}), so its choice is not proved optimal."
-    yield f"The selected model contained {_listed(choice.terms) or 'none of the candidates'}."
+    yield f"The selected model contained {listed(choice.terms) or 'none of the candidates'}."
 
 
-def _listed(names: Sequence[str]) -> str:
+def listed(names: Sequence[str], most: int | None = None) -> str:
+    if most and len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1:,} more"]
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -1,13 +1,20 @@
 """The figures of a selection."""
 
+from functools import partial
+
+import numpy as np
 import pandas as pd
 
 from varsel.criteria import LABELS, resolve
 from varsel.errors import InputError, unknown
-from varsel.selection.findings import Findings
+from varsel.selection.findings import Findings, Origin, predicted
 from varsel.selection.screen import deciding, listed
+from varsel.selection.variables import effect_curves
 from varsel.show import plots
 from varsel.show.plots.canvas import Plot
+
+_PREDICTIONS = {"number": "", "survival": "Relative hazard"}
+"""What a prediction is called, where that is not a probability. Blank is the response's name."""
 
 
 def figure(choice: Findings, kind: str | None) -> Plot:
@@ -58,14 +65,62 @@ def _coefficients(choice: Findings) -> Plot:
     return plots.coefficients(slopes.mul(fit.standardisers, axis=0), label)
 
 
+def _forest(choice: Findings) -> Plot:
+    fit = choice.fit
+    if not fit.family.ratio:
+        raise InputError(f'A {fit.family.name} model has no ratios. Plot its "coefficients".')
+    what = "with a 95% interval that ignores the selection"
+    return plots.forest(fit.coefficients.loc[fit.standardised.index], fit.family.ratio, what)
+
+
+def _effects(choice: Findings) -> Plot:
+    if not isinstance(origin := choice.parts, Origin):
+        raise InputError("This plot needs the data, which a saved model does not hold.")
+    fit = choice.fit
+    predict = partial(predicted, fit, origin.penalised)
+    label = _PREDICTIONS.get(fit.family.response, "Probability")
+    return plots.effects(
+        effect_curves(origin.design, fit.recipe, predict), label or fit.recipe.response
+    )
+
+
+def _panels(choice: Findings) -> Plot:
+    table, baseline = (
+        choice.table if "proved" in choice.table else choice.sizes,
+        choice.fit.baseline,
+    )
+    wanted = ("rss", "adj_r2", "cp", "deviance", "mcfadden", "aic", "bic")
+    names = [name for name in wanted if name in table and table[name].notna().any()]
+    panels = {}
+    for name in [*names[:-1][:3], names[-1]]:
+        criterion, values = resolve(name, baseline), table[name].to_numpy()
+        best = int(np.nanargmin(criterion.sign * values)) if criterion.penalises else None
+        panels[criterion.label] = values, best
+    return plots.criteria_by_size(table["size"], panels)
+
+
+def _penalty(choice: Findings) -> Plot:
+    if "alpha" not in (table := choice.table):
+        raise InputError('This search has no penalty. Plot its "criterion".')
+    name, label = _measure(choice)
+    errors = table.get(f"{name}_se")
+    return plots.error_by_penalty(table["alpha"], table[name], errors, label, _position(table))
+
+
 def _residuals(choice: Findings) -> Plot:
-    rows = choice.fit.augment()
+    fit = choice.fit
+    rows = fit.augment()
+    if fit.family.binary:  # their residuals take two values, so a normal plot says nothing
+        return plots.binned_residuals(fit.family.mean(rows[".fitted"].to_numpy()), rows.iloc[:, 0])
     return plots.residuals(*(rows[name].to_numpy() for name in (".fitted", ".std.resid", ".hat")))
 
 
 def _measure(choice: Findings) -> tuple[str, str]:
     """The column to draw, and its label."""
-    return deciding(choice), choice.criterion_label or LABELS["bic"]
+    label = choice.criterion_label or LABELS["bic"]
+    return deciding(choice), {"cv": "Cross-validated error", "holdout": "Held-out error"}.get(
+        label, label
+    )
 
 
 def _position(table: pd.DataFrame) -> int:
@@ -77,5 +132,9 @@ _KINDS = {
     "map": _map,
     "path": _path,
     "coefficients": _coefficients,
+    "forest": _forest,
+    "effects": _effects,
+    "panels": _panels,
+    "penalty": _penalty,
     "residuals": _residuals,
 }

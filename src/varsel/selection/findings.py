@@ -168,7 +168,7 @@ class Findings:
 
 
 def predicted(
-    fit: Fit, penalised: Estimate | None, new: Any, interval: str | None, *how: Any
+    fit: Fit, penalised: Estimate | None, new: Any, interval: str | None = None, *how: Any
 ) -> pd.Series | pd.DataFrame:
     """A shrunken model has no interval of its own, so it takes the refit's, widened to hold it."""
     if penalised is None:

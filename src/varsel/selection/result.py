@@ -6,12 +6,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
 import pandas as pd
 
 from varsel.criteria import cautions
 from varsel.data.recipe import Design
+from varsel.errors import InputError
+from varsel.families import NewRows
 from varsel.model import saved
 from varsel.model.fit import Fit
+from varsel.model.metrics import metrics
 from varsel.output import PathLike
 from varsel.selection.findings import Findings, Origin, Parts, forecast_of, predicted
 from varsel.selection.saved import findings_of, saved_findings
@@ -28,6 +32,10 @@ if TYPE_CHECKING:  # a saved model loads without matplotlib, and without compile
 _IN_JSON = (
     *("optimal", "method", "criterion", "criterion_label", "evaluated", "stopped", "bound", "gap"),
     *("notes", "data_used", "table", "steps", "shrunken", "forecast", "candidates"),
+)
+_FORCED = (
+    "The other terms were chosen for their fit, so a forced term's coefficient can be far from its "
+    "effect. `effect` chooses the controls for that."
 )
 
 
@@ -78,6 +86,8 @@ class Selection(Findings, Displayed):
         outcome = outcome or search(problem)
         by, proof = outcome.criterion, outcome.certificate
         warnings = cautions(by, problem.baseline) if by else []
+        if problem.forced and len(problem.forced) < len(problem.terms):
+            warnings.append(_FORCED)
         return cls(
             terms=problem.terms.names_of(outcome.chosen),
             method=outcome.method,
@@ -124,6 +134,18 @@ class Selection(Findings, Displayed):
         """
         return predicted(self.fit, self.parts.penalised, new, interval, level, weights)
 
+    def score(self, new: Any) -> dict[str, float]:
+        """How well the chosen model predicts a test set, by the metrics of `Validation`.
+
+        `new` holds the response too. "n" counts the rows that had every needed value.
+        """
+        fit, estimate = self.fit, self.parts.penalised or self.fit.estimate
+        if not len(sample := fit.recipe.sample(new)[0]):
+            raise InputError("No row of `new` has both the response and the model's columns.")
+        rows = NewRows(sample.x, estimate.at(sample))
+        columns = np.column_stack([*fit.family.predict(estimate, rows).values()])
+        return {"n": len(sample)} | metrics(fit.family, sample, rows.eta, columns)
+
     def tidy(self, level: float = 0.95, exponentiate: bool = False) -> pd.DataFrame:
         """A row for each coefficient. See `Fit.tidy`."""
         return self.fit.tidy(level, exponentiate)
@@ -146,9 +168,10 @@ class Selection(Findings, Displayed):
         Parameters
         ----------
         kind
-            "criterion" against size, the "map" of terms by model, the step or lasso "path",
-            standardised "coefficients", or "residuals". By default, the path if there is one,
-            and otherwise the criterion.
+            "criterion" against size, or four "panels" of criteria; the "map" of terms by model;
+            the step or lasso "path", or the error at each "penalty"; standardised "coefficients",
+            a "forest" of ratios, or each variable's "effects"; or "residuals". By default, the
+            path if there is one, and otherwise the criterion.
         """
         from varsel.selection.figures import figure
 

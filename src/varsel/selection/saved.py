@@ -91,7 +91,7 @@ def _frame(columns: schema.Table, place: str, needed: list[str]) -> pd.DataFrame
         {
             name: msgspec.convert(cells, list[_CELLS[name]])  # type: ignore[valid-type]
             if name in _CELLS
-            else pd.Series(cells, dtype=float)
+            else pd.Series(msgspec.convert(cells, list[float | None], strict=False), dtype=float)
             for name, cells in columns.items()
         }
     )

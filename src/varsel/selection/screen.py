@@ -68,7 +68,7 @@ def figures(table: pd.DataFrame, criterion: str | None) -> pd.DataFrame:
     """The columns of the usual criteria and of this one, where they have values."""
     wanted = dict.fromkeys((*_USUAL, criterion, f"{criterion}_se"))
     shown = table[[name for name in wanted if name in table]].dropna(axis=1, how="all")
-    return shown.round({"r2": 12, "adj_r2": 12})  # or the empty model's would show as 1e-16
+    return shown.round({"r2": 12, "adj_r2": 12, "deviance": 9})  # or a zero would show as 1e-16
 
 
 def changes(before: Sequence[str], after: Sequence[str]) -> list[str]:

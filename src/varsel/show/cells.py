@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _DIGITS = 4
-_WIDEST = 10
+_MOST_DECIMALS, _WIDEST = 6, 10
 _P_VALUES = {"p", "p_value", "p.value"}
 # Controls, line breaks, lone surrogates, and the marks that reorder the text around them.
 _UNSAFE_CATEGORIES = {"Cc", "Cs", "Zl", "Zp"}
@@ -86,11 +86,13 @@ def _p_value(p: float) -> str:
 
 
 def _numbers(values: Sequence[float]) -> list[str]:
-    """Numbers with their points aligned, or in scientific form where that would be too wide."""
+    """Numbers with their points aligned, or each to four digits where that would be too wide."""
     sizes = [abs(value) for value in values if value and math.isfinite(value)] or [1.0]
     smallest, largest = (math.floor(math.log10(size)) for size in (min(sizes), max(sizes)))
     # Criteria differ in their decimals, so even large ones keep two.
     usual = max(_DIGITS - 1 - max(smallest, largest - 2), 2 if largest < 7 else 0)
     decimals = max(usual, 1 - smallest)
-    form = f".{decimals}f" if max(largest, 0) + decimals <= _WIDEST else f".{_DIGITS}e"
-    return ["" if math.isnan(value) else format(value + 0.0, form) for value in values]
+    form = f".{decimals}f"
+    if decimals > _MOST_DECIMALS or max(largest, 0) + decimals > _WIDEST:
+        form = f"#.{_DIGITS}g"
+    return ["" if math.isnan(value) else format(value + 0.0, form).rstrip(".") for value in values]

@@ -61,6 +61,18 @@ class Displayed:
 
         return dumps(self.to_dict())
 
+    def to_markdown(self) -> str:
+        """What printing shows, with its tables, as Markdown."""
+        from varsel.show.markup import markdown
+
+        return markdown(self.page())
+
+    def to_latex(self) -> str:
+        """What printing shows, with its tables, as LaTeX that needs no package."""
+        from varsel.show.markup import latex
+
+        return latex(self.page())
+
     def __str__(self) -> str:
         return str(self.page())
 

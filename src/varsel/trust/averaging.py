@@ -13,7 +13,8 @@ from scipy.special import logsumexp, softmax
 
 from varsel.criteria import Criterion, resolve
 from varsel.data.recipe import Recipe
-from varsel.errors import InputError
+from varsel.distributions import critical_value
+from varsel.errors import InputError, unknown
 from varsel.estimate import Estimate
 from varsel.families import Family, NewRows
 from varsel.model.problem import Problem
@@ -40,7 +41,7 @@ class Average(Finding):
         The total weight of the models that hold each term, the highest first.
     coefficients
         The averaged `estimate`, in which an absent term counts as 0, its unconditional
-        `std_error`, and the average `when_included`.
+        `std_error`, the 95% interval from `lower` to `upper`, and the average `when_included`.
     coverage
         A proved lower bound on the kept models' share of the weight of all models.
     """
@@ -59,18 +60,40 @@ class Average(Finding):
 
     in_json = ("criterion", "coverage", "models", "importance", "coefficients")
 
-    def predict(self, new: Any) -> pd.Series | pd.DataFrame:
-        """The weighted mean of the models' predictions, on the scale of the response."""
-        frame = self._recipe.frame(new)
+    def predict(
+        self, new: Any, interval: str | None = None, level: float = 0.95
+    ) -> pd.Series | pd.DataFrame:
+        """The weighted mean of the models' predictions, on the scale of the response.
+
+        An `interval` of "confidence" or "prediction" adds `lower` and `upper`. It allows for the
+        spread between the models as well as within them.
+        """
+        frame, family, weights = self._recipe.frame(new), self._family, self.models["weight"]
+        if interval not in (None, "confidence", "prediction"):
+            raise unknown("interval", interval, ["confidence", "prediction"])
         x, offset = self._recipe.matrix(frame), self._recipe.offset(frame)
-        total: Any = 0.0
-        for weight, estimate in zip(self.models["weight"], self._estimates, strict=True):
+        means: Any = 0.0
+        moments, origin = np.zeros((2, len(frame))), None
+        for weight, estimate in zip(weights, self._estimates, strict=True):
             own = x[:, self._columns.searchsorted(estimate.columns)]
             rows = NewRows(own, estimate.linear_predictor(own, offset))
-            columns = self._family.predict(estimate, rows)
-            total += weight * np.column_stack([*columns.values()])
-        table = pd.DataFrame(total, frame.index, list(columns))
-        return table["prediction"].rename(self.response) if "prediction" in table else table
+            columns = family.predict(estimate, rows)
+            means += weight * np.column_stack([*columns.values()])
+            if interval is None:
+                continue
+            if "prediction" not in columns:
+                raise InputError(f"A {family.name} model has no intervals. Leave out `interval`.")
+            origin = rows.eta if origin is None else origin
+            variance, shift = estimate.variance_at(own), rows.eta - origin
+            if interval == "prediction":
+                variance += family.scatter(estimate, np.ones(1))
+            moments += weight * np.array([shift, variance + shift**2])
+        table = pd.DataFrame(means, frame.index, list(columns))
+        if origin is None:
+            return table["prediction"].rename(self.response) if "prediction" in table else table
+        reach = critical_value(level, self._estimates[0].df) * np.sqrt(moments[1] - moments[0] ** 2)
+        lower, upper = family.limits(origin + moments[0], reach)
+        return table.assign(lower=lower, upper=upper)
 
     def plot(self) -> Figure:
         """The importance of each term, as a matplotlib figure."""
@@ -162,12 +185,11 @@ def _coefficients(problem: Problem, estimates: list[Estimate], weights: np.ndarr
     errors = side_by_side(like, columns, [each.standard_errors for each in estimates])[1]
     present = side_by_side(like, columns, [np.ones(len(each.owners)) for each in estimates])[1]
     mean = weights @ values
+    error = np.sqrt(weights @ (errors**2 + (values - mean) ** 2))
+    reach = critical_value(0.95, like.df) * error
+    table = {"estimate": mean, "std_error": error, "lower": mean - reach, "upper": mean + reach}
     with np.errstate(invalid="ignore"):  # a weight may underflow to 0
-        table = {
-            "estimate": mean,
-            "std_error": np.sqrt(weights @ (errors**2 + (values - mean) ** 2)),
-            "when_included": mean / (weights @ present),
-        }
+        table["when_included"] = mean / (weights @ present)
     names = union.names(problem.terms.column_names)
     return pd.DataFrame(table, pd.Index(names, name="coefficient"))
 

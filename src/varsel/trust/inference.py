@@ -1,34 +1,39 @@
-"""Intervals that allow for the selection: simultaneous ones, or from rows that it never saw."""
+"""Intervals that allow for the selection: simultaneous ones, or from data that it never saw."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from varsel.distributions import critical_value, two_sided_p
 from varsel.errors import InputError
 from varsel.estimate import Estimate
 from varsel.folds import hold_out
-from varsel.linalg import Triangle
 from varsel.model.fit import Fit
 from varsel.model.problem import Problem
-from varsel.search.outcome import Outcome
+from varsel.model.wald import on_estimates
+from varsel.model.wrapper import Wrapper
+from varsel.options.trust import InferOptions
+from varsel.sample import Sample
+from varsel.search.validation import measure_named
 from varsel.show.blocks import Heading, Sentence, Table
 from varsel.show.page import Page
-from varsel.terms import INTERCEPT
-from varsel.trust.posi import LargestT, coefficient_count, largest_cosines
+from varsel.terms import INTERCEPT, Subset
+from varsel.trust.full_model import FullModel, sandwich
+from varsel.trust.posi import MOST_COLUMNS, LargestT
 from varsel.trust.resampling import Draws, Levels, part_of
 from varsel.trust.study import Finding, Study
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-
-# PoSI's work is the number of coefficients in all submodels times the number of columns.
-_QUICK_WORK = 5e6
-_MOST_WORK = 3e8
+_TARGET = (
+    "Each interval is for a coefficient of the chosen model, adjusted for its other terms alone. "
+    "That is no causal effect; see `effect`."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -38,12 +43,14 @@ class Inference(Finding):
     Attributes
     ----------
     kind
-        "posi", "scheffe" or "split".
+        "posi", "scheffe", "randomised" or "split".
     coefficients
-        `estimate`, `std_error`, `p`, and the interval from `lower` to `upper`. Simultaneous
-        intervals have the ordinary ones beside them, and leave out the intercept.
+        `estimate`, `std_error`, `p`, the interval from `lower` to `upper`, and any odds or rate
+        ratio with its own. Simultaneous intervals have the ordinary ones beside them.
     multiplier
-        How many standard errors a simultaneous interval reaches to each side.
+        How many standard errors a selected term's simultaneous interval reaches to each side.
+    explanation
+        What the intervals are for, and what they assume.
     """
 
     kind: str
@@ -51,156 +58,216 @@ class Inference(Finding):
     coefficients: pd.DataFrame
     explanation: str
     multiplier: float | None = None
+    ratio: str | None = None
 
     in_json = ("kind", "level", "multiplier", "explanation", "coefficients")
 
     def plot(self) -> Figure:
-        """The slopes with their intervals, as a matplotlib figure."""
+        """The slopes, or their ratios, with their intervals, as a matplotlib figure."""
         from varsel.show import plots
 
-        slopes = self.coefficients.drop(index=INTERCEPT, errors="ignore")
-        return plots.coefficients(slopes, f"Coefficient, with its {100 * self.level:g}% interval")
+        slopes = self.coefficients[~self.coefficients.index.str.endswith(INTERCEPT)]
+        what = f"with its {100 * self.level:g}% interval"
+        if self.ratio:
+            return plots.forest(slopes, self.ratio, what)
+        return plots.coefficients(slopes, f"Coefficient, {what}")
 
     def body(self) -> Page:
         caption = f"{100 * self.level:g}% intervals that allow for the selection"
+        shown = self.coefficients
+        if self.ratio:
+            shown = shown[["estimate", "std_error", "p", self.ratio, "ratio_lower", "ratio_upper"]]
         return Page(
             Heading("Inference after selection"),
-            Table(self.coefficients, caption) if self.terms else Sentence("No term was chosen."),
+            Table(shown, caption) if self.terms else Sentence("No term was chosen."),
             Sentence(self.explanation),
         )
 
 
-def infer(
-    study: Study,
-    method: str | None = None,
-    level: float = 0.95,
-    fraction: float | None = None,
-    threads: int | None = None,
-) -> Inference:
-    splits = fraction is not None or study.groups is not None
+def infer(study: Study, options: InferOptions) -> Inference:
+    """A method that the user names takes the space's covariance. The default is more careful."""
+    method, careful = options.method, options.method in (None, "simultaneous", "randomised")
+    splits = options.fraction is not None or options.group_by is not None
     if method == "split" or (method is None and splits):
-        return _split(study, level, fraction)
-    if splits:
-        raise InputError('`fraction` and `group_by` go with `method="split"`.')
-    everything = study.problem.everything
-    full = None if everything is None else study.problem.estimate(everything)
-    if full is not None and not full.trouble:
-        outcome = study.choice()
-        return _simultaneous(study, outcome, full, method, level, threads)
+        return _split(study, options, careful)
+    if options.fraction is not None and method != "randomised":
+        raise InputError('`fraction` goes with `method="split"` or `method="randomised"`.')
+    # Randomising divides the variance, so it wants an estimate that errs to neither side.
+    if full := FullModel.of(study.for_intervals(), careful, 0.5 if method == "randomised" else 1):
+        return (_randomised if method == "randomised" else _simultaneous)(study, full, options)
     if method is None:
-        return _split(study, level, fraction)
-    reason = "there are too few rows for it" if full is None else "it has no finite fit"
-    raise InputError(
-        f'Simultaneous intervals need the full model, and {reason}. Use `method="split"`.'
-    )
+        return _split(study, options, careful)
+    reason = "it has no finite fit" if study.problem.everything else "there are too few rows for it"
+    raise InputError(f'These intervals need the full model, and {reason}. Use `method="split"`.')
 
 
-def _split(study: Study, level: float, fraction: float | None) -> Inference:
+def _split(study: Study, options: InferOptions, careful: bool) -> Inference:
     problem = study.problem
     sample = problem.rows("Sample splitting")
     if study.ordered and study.groups is None:
-        share = 1 - part_of(problem.n, fraction, "rows") / problem.n
+        share = 1 - part_of(problem.n, options.fraction, "rows") / problem.n
         first, second = hold_out(problem.n, share, ordered=True, gap=study.gap)
         which = f"the first {len(first):,} rows"
     else:
-        first = Draws(study, "subsample", fraction).rows(0)
+        first = Draws(study, "subsample", options.fraction).rows(0)
         second = np.setdiff1d(np.arange(problem.n), first)
         which = f"{len(first):,} rows drawn at random (seed {study.seed})"
-    outcome = study.search(problem.take(first)).uninterrupted()
-    fit = Fit.of(
-        problem.take(second), outcome.chosen, study.design.recipe, firth=study.search.firth
-    )
-    if not fit.residual_df:
+    outcome, rest = study.search(problem.take(first)).uninterrupted(), study.for_intervals(second)
+    fit = Fit.of(rest, outcome.chosen, study.design.recipe, firth=study.search.firth)
+    if fit.residual_df <= 0:
         raise InputError(
             f"The {len(second)} rows left cannot estimate the {len(outcome.chosen)} chosen terms. "
             "Lower `fraction`, or set `max_size`."
         )
+    estimate, columns = fit.estimate, problem.terms.columns(outcome.chosen)
+    robust = (
+        sandwich(rest, replace(estimate, columns=columns[estimate.columns])) if careful else None
+    )
+    if robust is not None:
+        fit = replace(fit, estimate=replace(estimate, robust_root=robust))
     levels = Levels(sample.x, problem.terms)
     undefined = levels.undefined(levels.lost(second), outcome.chosen)
-    columns = np.append(problem.terms.columns(outcome.chosen), -1)[fit.shown_columns]
-    table = fit.coefficients_at(level)
-    table[np.isin(columns, undefined)] = np.nan
+    table = fit.coefficients_at(options.level)
+    table[np.isin(np.append(columns, -1)[fit.shown_columns], undefined)] = np.nan
     blank = "The estimating rows lack a rare level, so some coefficients are blank."
-    estimate = fit.estimate
     return Inference(
         **study.describe(outcome, estimate.trouble, *estimate.notes, blank * bool(undefined)),
         kind="split",
-        level=level,
+        level=options.level,
+        ratio=problem.family.ratio,
         coefficients=table,
         explanation=(
             f"The search saw only {which}, so its choice may differ from that on all the rows. "
-            f"The estimates come from {len(second):,} other rows, and each interval holds for its "
-            "own coefficient."
+            f"The estimates come from {len(second):,} other rows, and each interval holds by "
+            f"itself. {_TARGET} They assume {_assumption(estimate, robust is not None)}."
         ),
     )
 
 
-def _simultaneous(
-    study: Study,
-    outcome: Outcome,
-    full: Estimate,
-    method: str | None,
-    level: float,
-    threads: int | None,
-) -> Inference:
-    problem = study.problem
+def _simultaneous(study: Study, full: FullModel, options: InferOptions) -> Inference:
+    problem, outcome, level = study.problem, study.choice(), options.level
     limit = study.search.max_size
     max_size = len(problem.terms) if limit is None else max(limit, len(outcome.chosen))
-    posi = (
-        len(outcome.chosen) > 0 and method != "scheffe" and _affordable(problem, max_size, method)
-    )
-    cosines = np.ones(1)
-    if posi:
-        cosines = largest_cosines(problem, _weighted(problem, full), max_size, study.seed, threads)
-    largest = LargestT(max(len(full.slopes), 1), full.df, cosines)
-    multiplier = largest.quantile(level)
+    free = full.submodels(max_size)
+    posi = options.method != "scheffe" and 0 < len(free.owner) <= MOST_COLUMNS
+    if options.method == "posi" and len(free.owner) > MOST_COLUMNS:
+        raise InputError(f'PoSI takes at most {MOST_COLUMNS} columns. Use `method="scheffe"`.')
+    largest = free.posi(study.seed, options.threads) if posi else free.scheffe()
 
-    fit = Fit.of(problem, outcome.chosen, study.design.recipe, firth=study.search.firth)
-    estimate, lead = problem.estimate(outcome.chosen, study.search.firth), full.intercepts
-    names = pd.Index(estimate.names(problem.terms.column_names)[lead:], name="term")
-    slopes, errors = estimate.slopes, replace(estimate, dispersion=full.dispersion).standard_errors
-    ordinary = fit.coefficients_at(level).dropna(subset="estimate").iloc[lead:]
-    table = {
-        "estimate": slopes,
-        "std_error": errors[lead:],
-        "p": largest.tail(slopes / errors[lead:]),
-        "lower": slopes - multiplier * errors[lead:],
-        "upper": slopes + multiplier * errors[lead:],
-        "ordinary_lower": ordinary["lower"].to_numpy(),
-        "ordinary_upper": ordinary["upper"].to_numpy(),
-    }
+    estimate = full.problem.estimate(outcome.chosen, study.search.firth)
+    slopes = slice(estimate.intercepts, None)
+    errors = replace(estimate, dispersion=full.estimate.dispersion).standard_errors[slopes]
+    if full.estimate.robust_root is not None or full.careful:
+        errors = np.fmax(errors, np.linalg.norm(full.projection(estimate) @ full.noise, axis=1))
+    # A forced coefficient is not selected, but it does move with the terms that are.
+    owners = estimate.owners[slopes]
+    forced = np.flatnonzero(np.isin(problem.terms.owner[owners], problem.forced))
+    each: list[LargestT] = [largest] * len(owners)
+    for slope, own in zip(forced, full.around_forced(estimate, forced, max_size), strict=True):
+        share = 1 / len(forced)
+        each[slope] = own.posi(study.seed, options.threads, True, share) if posi else own.scheffe()
+    reach = {own: own.quantile(level) for own in {*each, largest}}
+    p = [float(own.tail(t)) for own, t in zip(each, estimate.slopes / errors, strict=True)]
+    table = _table(problem, estimate, estimate.slopes, errors, [reach[own] for own in each], p)
+    ordinary = critical_value(level, estimate.df) * estimate.standard_errors[slopes]
+    table.insert(5, "ordinary_lower", estimate.slopes - ordinary)
+    table.insert(6, "ordinary_upper", estimate.slopes + ordinary)
+
     sizes = f" of up to {max_size} terms" * (posi and max_size < len(problem.terms))
-    basis = "The error variance is the full model's."
-    if not problem.family.gaussian:
-        basis = "For this family they are a large-sample approximation."
+    apart = " A forced term's interval holds by itself, and is narrower." * bool(len(forced))
     return Inference(
         **study.describe(outcome, estimate.trouble, *estimate.notes),
         kind="posi" if posi else "scheffe",
         level=level,
-        coefficients=pd.DataFrame(table, names),
-        multiplier=multiplier,
+        ratio=problem.family.ratio,
+        coefficients=table,
+        multiplier=reach[largest],
         explanation=(
-            f"{'PoSI' if posi else 'Scheffé'} intervals reach {multiplier:.2f} standard errors to "
-            f"each side. They and their p-values hold at once for every coefficient of every "
-            f"model{sizes}, however it was chosen. {basis}"
+            f"{'PoSI' if posi else 'Scheffé'} intervals reach {reach[largest]:.2f} standard errors "
+            f"to each side. They and their p-values hold at once for every model{sizes}, however "
+            f"it was chosen.{apart} {_TARGET} They assume a correct full model, "
+            f"{_assumption(full.estimate, full.careful)}."
         ),
     )
 
 
-def _affordable(problem: Problem, max_size: int, method: str | None) -> bool:
-    work = coefficient_count(problem, min(max_size, 40)) * len(problem.terms.owner)
-    if method == "posi" and work > _MOST_WORK:
-        raise InputError(
-            f"{len(problem.terms)} terms have too many submodels for PoSI. Set `max_size`, or use "
-            '`method="scheffe"`.'
+class _Blinded(Wrapper):
+    """A problem whose search must see nothing of the data but the estimates that it is given."""
+
+    def again(self, inner: Problem) -> Problem:
+        raise self.refusal()
+
+    def estimate(self, subset: Subset, firth: bool = False) -> Estimate:
+        raise self.refusal()
+
+    def rows(self, purpose: str) -> Sample:
+        raise self.refusal()
+
+    @staticmethod
+    def refusal() -> InputError:
+        return InputError(
+            "This search looks at the rows or the fits, which the randomised method must keep "
+            'from it. Use the exact or a stepwise search by a criterion, or `method="split"`.'
         )
-    return method == "posi" or work <= _QUICK_WORK
 
 
-def _weighted(problem: Problem, full: Estimate) -> Triangle:
-    """The design, with each row weighted by its information under the full model."""
-    if problem.least_squares:
-        return problem.triangle
-    sample = problem.rows("PoSI")
-    weights = problem.working(full.at(sample), sample)[0]
-    return Triangle.of(replace(sample, weights=np.maximum(weights, 1e-30 * weights.max())))
+def _randomised(study: Study, full: FullModel, options: InferOptions) -> Inference:
+    """Noise is added to the estimates for the search, and taken from them for the intervals.
+
+    In the right proportions the two are independent (Rasines and Young 2023).
+    """
+    problem, whole = study.problem, full.estimate
+    share = 0.5 if options.fraction is None else options.fraction
+    noise = full.noise @ np.random.default_rng(study.seed).normal(size=full.noise.shape[1])
+    odds = ((1 - share) / share) ** 0.5
+    blurred = whole.centred_coefficients.copy()
+    blurred[whole.intercepts :] += odds * np.linalg.solve(full.whiten, noise)
+    seen = replace(
+        whole, centred_coefficients=blurred, robust_root=whole.covariance_root / share**0.5
+    )
+    blinded = _Blinded.around(problem.fitted, sample=None)
+    if any(measure_named(value) for value in vars(study.search).values()):
+        raise blinded.refusal()
+    outcome = study.search(on_estimates(blinded, seen, blinded.again)).uninterrupted()
+    if outcome.penalised is not None:
+        raise blinded.refusal()
+
+    estimate = full.problem.estimate(outcome.chosen)
+    projection = full.projection(estimate)
+    slopes = projection @ (full.whiten @ whole.slopes - noise / odds)
+    errors = np.linalg.norm(projection @ full.noise, axis=1) / (1 - share) ** 0.5
+    reach, p = critical_value(options.level, whole.df), two_sided_p(slopes / errors, whole.df)
+    return Inference(
+        **study.describe(outcome, *whole.notes),
+        kind="randomised",
+        level=options.level,
+        ratio=problem.family.ratio,
+        coefficients=_table(problem, estimate, slopes, errors, reach, p),
+        explanation=(
+            f"The search saw the full model's estimates with added noise (seed {study.seed}). "
+            f"That left it {share:.0%} of the information, so its choice may not be the usual. "
+            f"The intervals use the rest, and each holds by itself. {_TARGET} They assume a correct "
+            f"full model, {_assumption(whole, full.careful)}."
+        ),
+    )
+
+
+def _table(
+    problem: Problem, like: Estimate, slopes: np.ndarray, errors: np.ndarray, reach: Any, p: Any
+) -> pd.DataFrame:
+    lower, upper = slopes - reach * errors, slopes + reach * errors
+    table = {"estimate": slopes, "std_error": errors, "p": p, "lower": lower, "upper": upper}
+    if ratio := problem.family.ratio:
+        with np.errstate(over="ignore"):
+            ratios = np.exp([slopes, lower, upper])
+        table |= zip((ratio, "ratio_lower", "ratio_upper"), ratios, strict=True)
+    names = like.names(problem.terms.column_names)[like.intercepts :]
+    return pd.DataFrame(table, pd.Index(names, name="term"), dtype=float)
+
+
+def _assumption(estimate: Estimate, careful: bool) -> str:
+    if estimate.robust_root is not None:
+        return "the covariance named above, and a large sample"
+    if careful:
+        return "independent rows whose variances may differ, and a large sample"
+    return "independent rows with the variance that the model states"

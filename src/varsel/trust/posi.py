@@ -2,117 +2,197 @@
 
 With d independent columns, each t is √(d F) times the cosine between a uniformly random direction
 and that coefficient's own. Scheffé bounds the largest cosine by 1. PoSI simulates it, and since F
-is then integrated exactly, few draws are needed.
+is then integrated exactly, few draws are needed. For each draw, the submodel with the largest
+cosine is found by local search, so the work grows as a power of d and not as 2^d.
 """
 
 import math
-from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import combinations
+from functools import partial
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import chdtrc, fdtrc
-from threadpoolctl import ThreadpoolController
+import scipy
 
-from varsel.linalg import Triangle
-from varsel.linalg.rank import RANK_TOLERANCE
-from varsel.model.problem import Problem
+from varsel.compiled import kernel, step
 from varsel.parallel import ordered_map
 from varsel.show.progress import progress
 
-_DRAWS = 2000
-_MODELS_AT_ONCE = 512
-_POOLS = ThreadpoolController()
+MOST_COLUMNS = 150
+
+_REDUNDANT = 1e-9  # of a column's squared length
+_WORK = 1.5e9  # multiplications for one distribution, roughly
+_FEWEST_DRAWS, _MOST_DRAWS, _BATCH = 300, 3000, 50
+_TARGETS = 8  # the coefficients of each draw that are followed to their best submodel
 
 
 @dataclass(frozen=True, eq=False)
 class LargestT:
-    """Its distribution. `df` is infinite where the variance is known."""
+    """The distribution of the largest |t|. `df` is infinite where the variance is known."""
 
     dimension: int
     df: float
     cosines: np.ndarray
 
     def tail(self, t: np.ndarray | float) -> np.ndarray:
-        """The chance that it exceeds each t."""
+        """The chance that it exceeds each t, which is never less than for a single t."""
         squared = np.divide.outer(t, self.cosines) ** 2
         if math.isinf(self.df):
-            return chdtrc(self.dimension, squared).mean(axis=-1)
-        return fdtrc(self.dimension, self.df, squared / self.dimension).mean(axis=-1)
+            chances = scipy.special.chdtrc(self.dimension, squared)
+        else:
+            chances = scipy.special.fdtrc(self.dimension, self.df, squared / self.dimension)
+        return np.maximum(chances.mean(axis=-1), 2 * scipy.special.stdtr(self.df, -np.abs(t)))
 
     def quantile(self, level: float) -> float:
         high = 1.0
         while self.tail(high) > 1 - level:
             high *= 2
-        return brentq(lambda t: self.tail(t) - (1 - level), 0, high)
+        return scipy.optimize.brentq(lambda t: self.tail(t) - (1 - level), 0, high)
 
 
-def coefficient_count(problem: Problem, max_size: int) -> int:
-    """How many coefficients the submodels have in all."""
-    free = len(problem.terms) - len(problem.forced)
-    forced = len(problem.terms.columns(problem.forced))
-    sizes = range(min(free, max_size - len(problem.forced)) + 1)
-    holding_one = sum(math.comb(free - 1, size - 1) for size in sizes[1:])
-    models = sum(math.comb(free, size) for size in sizes)
-    return forced * models + (len(problem.terms.owner) - forced) * holding_one
+@dataclass(frozen=True, eq=False)
+class Submodels:
+    """Columns that may enter a model, in coordinates where the information is the identity."""
+
+    columns: np.ndarray
+    noise: np.ndarray
+    """A square root of the covariance of the full model's estimate, in those coordinates."""
+    owner: np.ndarray
+    """The term of each column, counted from 0."""
+    room: int
+    """The most terms that a model can hold."""
+    df: float
+
+    def scheffe(self) -> LargestT:
+        return LargestT(max(len(self._spread()[1]), 1), self.df, np.ones(1))
+
+    def posi(
+        self, seed: int, threads: int | None, last: bool = False, share: float = 1
+    ) -> LargestT:
+        """Over every coefficient or, if `last`, that of the last column alone.
+
+        `share` is its part of the usual work.
+        """
+        unit, spread = self._spread()
+        width, starts = unit.shape[1], 2 if unit.shape[1] > 12 else 4
+        if not len(spread):
+            return self.scheffe()
+        each = starts * (1 if last else min(_TARGETS, width)) * (width + 4) ** 3
+        count = int(np.clip(share * _WORK / each, _FEWEST_DRAWS, _MOST_DRAWS)) // _BATCH * _BATCH
+        random = np.random.default_rng(seed)
+        draws = random.normal(size=(count, len(spread)))
+        scores = (draws / np.linalg.norm(draws, axis=1, keepdims=True)) @ spread
+        # The first start is the empty model, and the others hold a random share of the columns.
+        held = random.random((count, starts, width)) < np.linspace(0, 0.9, starts)[:, None]
+        products = np.stack([unit.T @ unit, spread.T @ spread])
+        run = partial(self._largest, products, last)
+        batches = zip(*(np.split(part, count // _BATCH) for part in (scores, held)), strict=True)
+        cosines = []
+        with progress("PoSI constant", count // _BATCH) as bar:
+            for batch in ordered_map(run, batches, threads=threads):
+                cosines.append(batch)
+                bar.update(len(cosines))
+        # The means of five neighbours describe the distribution as well, at a fifth of the cost.
+        ordered = np.sort(np.clip(np.concatenate(cosines), 1e-9, 1))
+        return LargestT(len(spread), self.df, ordered.reshape(-1, 5).mean(axis=1))
+
+    def _spread(self) -> tuple[np.ndarray, np.ndarray]:
+        """The columns at length 1, and the noise in their scores as independent components."""
+        lengths = np.linalg.norm(self.columns, axis=0)
+        unit = self.columns / np.where(lengths > _REDUNDANT, lengths, np.inf)
+        _, sizes, axes = np.linalg.svd(self.noise.T @ unit, full_matrices=False)
+        return unit, (sizes[:, None] * axes)[sizes > 1e-7 * sizes.max(initial=0)]
+
+    def _largest(self, products: np.ndarray, last: bool, batch: tuple) -> np.ndarray:
+        scores, held = batch
+        width, cosines = len(self.owner), np.empty(len(scores))
+        memory = np.empty((2, width, width)), np.empty((3, width)), np.empty((3, width), np.int64)
+        owner = np.ascontiguousarray(self.owner, np.int64)
+        _climb_all(products, scores, held, owner, self.room, last, *memory, cosines)
+        return cosines
 
 
-def largest_cosines(
-    problem: Problem, triangle: Triangle, max_size: int, seed: int, threads: int | None
-) -> np.ndarray:
-    """For random directions in the span of the triangle's columns, over all submodels."""
-    columns = triangle.matrix[:, :-1] / np.where(triangle.norms[:-1] > 0, triangle.norms[:-1], 1)
-    basis = np.linalg.qr(columns[:, triangle.solve(np.arange(columns.shape[1])).kept]).Q
-    columns = np.pad(basis.T @ columns, ((0, columns.shape[1] - basis.shape[1]), (0, 0)))
-    draws = np.random.default_rng(seed).normal(size=(basis.shape[1], _DRAWS))
-    draws = (draws / np.linalg.norm(draws, axis=0)).astype(np.float32)
-
-    def largest_in(models: np.ndarray) -> tuple[np.ndarray, int]:
-        directions = _directions(columns, models)[:, : len(draws)].astype(np.float32)
-        parts = np.array_split(directions, len(directions) // 128 + 1)  # each stays in cache
-        return np.max([_largest(part @ draws) for part in parts], axis=0), models.size
-
-    largest, done = np.zeros(_DRAWS), 0
-    total = coefficient_count(problem, max_size)
-    with _POOLS.limit(limits=1, user_api="blas"), progress("PoSI constant", total) as bar:
-        for cosines, count in ordered_map(largest_in, _batches(problem, max_size), threads=threads):
-            largest = np.maximum(largest, cosines)
-            bar.update(done := done + count)
-    # The means of ten neighbours describe the distribution as well, at a tenth of the cost.
-    return np.sort(np.minimum(largest, 1)).reshape(-1, 10).mean(axis=1)
-
-
-def _largest(cosines: np.ndarray) -> np.ndarray:
-    return np.abs(cosines, out=cosines).max(axis=0, initial=0)
-
-
-def _batches(problem: Problem, max_size: int) -> Iterator[np.ndarray]:
-    """The columns of each submodel, in arrays of models of equal width."""
-    terms, forced = problem.terms, problem.forced
-    own = [list(range(*terms.starts[term : term + 2])) for term in range(len(terms))]
-    free = [term for term in range(len(terms)) if term not in forced]
-    waiting: defaultdict[int, list[list[int]]] = defaultdict(list)
-    for size in range(min(len(free), max_size - len(forced)) + 1):
-        for subset in combinations(free, size):
-            columns = [column for term in sorted(subset + forced) for column in own[term]]
-            waiting[len(columns)].append(columns)
-            if len(waiting[len(columns)]) == _MODELS_AT_ONCE:
-                yield np.array(waiting.pop(len(columns)))
-    yield from (np.array(models) for width, models in waiting.items() if width)
+@kernel
+def _climb_all(
+    products: np.ndarray, scores: np.ndarray, held: np.ndarray, owner: np.ndarray, room: int,
+    last: bool, swept: np.ndarray, vectors: np.ndarray, marks: np.ndarray, cosines: np.ndarray,
+) -> None:  # fmt: skip
+    """For each draw, follow the most promising coefficients from each start."""
+    width, score, inside, terms, tried = len(owner), vectors[0], marks[0], marks[1], marks[2]
+    for draw in range(len(scores)):
+        best = 0.0
+        for start in range(held.shape[1]):
+            for j in range(width):
+                tried[j] = last and j < width - 1
+            for _ in range(1 if last else min(_TARGETS, width)):
+                size = 0
+                for i in range(width):
+                    score[i], inside[i], terms[i] = scores[draw, i], 0, 0
+                    for j in range(width):
+                        swept[0, i, j], swept[1, i, j] = products[0, i, j], products[1, i, j]
+                for k in range(width - last):
+                    fits = terms[owner[k]] > 0 or size < room - 1
+                    if held[draw, start, k] and fits and swept[0, k, k] > _REDUNDANT:
+                        size += _toggle(swept, vectors, marks, owner, k)
+                target, strongest = -1, -1.0
+                for j in range(width):
+                    usable = not tried[j] and (inside[j] or swept[0, j, j] > _REDUNDANT)
+                    if usable and score[j] ** 2 > strongest * swept[1, j, j]:
+                        target, strongest = j, score[j] ** 2 / swept[1, j, j]
+                if target < 0:
+                    break
+                tried[target] = 1
+                if inside[target]:
+                    size += _toggle(swept, vectors, marks, owner, target)
+                size += terms[owner[target]] == 0
+                terms[owner[target]] += 1
+                best = max(best, _climb(swept, vectors, marks, owner, room - size, target))
+        cosines[draw] = np.sqrt(best)
 
 
-def _directions(columns: np.ndarray, models: np.ndarray) -> np.ndarray:
-    """A unit row for each coefficient: its column, adjusted for the others in its model."""
-    found = [np.empty((0, len(columns)))]
-    while models.size:
-        q, r = np.linalg.qr(columns.T[models].mT)
-        redundant = np.abs(r.diagonal(axis1=1, axis2=2)) <= RANK_TOLERANCE
-        again = redundant.any(axis=1)
-        found.append(np.linalg.solve(r[~again], q[~again].mT).reshape(-1, len(columns)))
-        # As in a fit, a model does without its first redundant column.
-        stays = np.arange(models.shape[1]) != redundant[again].argmax(axis=1)[:, None]
-        models = models[again][stays].reshape(again.sum(), models.shape[1] - 1)
-    directions = np.concatenate(found)
-    return directions / np.linalg.norm(directions, axis=1, keepdims=True)
+@step
+def _climb(
+    swept: np.ndarray, vectors: np.ndarray, marks: np.ndarray, owner: np.ndarray, room: int, j: int
+) -> float:
+    """Add or drop the column that most raises column j's squared cosine, until none does."""
+    gram, noise, score, inside, terms = swept[0], swept[1], vectors[0], marks[0], marks[1]
+    best = score[j] ** 2 / noise[j, j] if noise[j, j] > 0 else 0.0
+    for _ in range(2 * len(owner)):
+        move = -1
+        for k in range(len(owner)):
+            slope = gram[j, k] / gram[k, k]
+            enters = gram[k, k] > _REDUNDANT and (room > 0 or terms[owner[k]] > 0)
+            if k != j and (inside[k] or enters) and gram[j, j] - slope * gram[j, k] > _REDUNDANT:
+                variance = noise[j, j] - slope * (2 * noise[j, k] - slope * noise[k, k])
+                moved = (score[j] - slope * score[k]) ** 2
+                if variance > _REDUNDANT * noise[j, j] and moved > best * variance * (1 + 1e-4):
+                    move, best = k, moved / variance
+        if move < 0:
+            break
+        room -= _toggle(swept, vectors, marks, owner, move)
+    return best
+
+
+@step
+def _toggle(
+    swept: np.ndarray, vectors: np.ndarray, marks: np.ndarray, owner: np.ndarray, k: int
+) -> int:
+    """Sweep column k in or out, and return the change in the number of terms.
+
+    Every other column becomes its residual, or goes back to what it was. The scores and their
+    covariance follow.
+    """
+    gram, noise, score, slopes, shift = swept[0], swept[1], vectors[0], vectors[1], vectors[2]
+    width, pivot, own, variance = len(owner), gram[k, k], score[k], noise[k, k]
+    for i in range(width):
+        slopes[i] = (gram[k, i] - (i == k)) / pivot
+        shift[i] = noise[k, i] - slopes[i] * variance / 2
+    for i in range(width):
+        score[i] -= slopes[i] * own
+        for j in range(width):
+            gram[i, j] -= slopes[i] * pivot * slopes[j]
+            noise[i, j] -= slopes[i] * shift[j] + shift[i] * slopes[j]
+    gram[k, k] = -1 / pivot
+    change = 1 - 2 * marks[0, k]
+    marks[0, k] += change
+    marks[1, owner[k]] += change
+    return change * (marks[1, owner[k]] == marks[0, k])

@@ -9,13 +9,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-from threadpoolctl import threadpool_limits
-
 from varsel.compiled import clock
 from varsel.criteria import Criterion
 from varsel.errors import InputError
 from varsel.options.search import WorkOptions
-from varsel.parallel import ordered_map, thread_count
+from varsel.parallel import ordered_map, single_threaded_blas, thread_count
 from varsel.search.outcome import Outcome, Search
 from varsel.show.progress import progress
 from varsel.terms import Subset
@@ -104,7 +102,7 @@ class Runner(WorkOptions):
         results: dict[int, Repeat | str] = {}
         todo, share, stopped = list(range(count)), 0.0, "time limit"
         try:
-            with threadpool_limits(1, "blas"):
+            with single_threaded_blas():
                 while todo and (larger := self._share(deadline, len(todo))) > 2 * share:
                     share = larger
                     limit = share if self.time_limit else None
@@ -144,7 +142,13 @@ class Runner(WorkOptions):
             size = math.ceil(min(seconds / each, len(todo) / 16))
             batches = [todo[first : first + size] for first in range(done, len(todo), size)]
             threads = self.threads if each >= _WORTH_THREADS_SECONDS else 1
-            finished = ordered_map(work, batches, threads=threads, executor=self.executor)
+            finished = ordered_map(
+                work,
+                batches,
+                threads=threads,
+                executor=self.executor,
+                expired=lambda: clock() >= deadline,
+            )
             with closing(finished):
                 while clock() < deadline and (batch := next(finished, None)):
                     results |= batch

@@ -12,6 +12,7 @@ from varsel.data.recipe import Design
 from varsel.errors import InputError, unknown
 from varsel.estimate import Estimate
 from varsel.model.problem import Problem
+from varsel.model.robust import with_robust_errors
 from varsel.search.outcome import Outcome, Search
 from varsel.selection.result import Selection
 from varsel.show.blocks import Facts, Notice, Sentence, Table
@@ -64,7 +65,7 @@ class Study:
             search=search,
             outcome=outcome,
             seed=seed,
-            groups=None if group_by is None else _group_codes(problem, design, group_by),
+            groups=_group_codes(problem, design, group_by),
             ordered=ordered,
             gap=gap,
         )
@@ -75,6 +76,17 @@ class Study:
 
     def estimate(self, subset: Subset) -> Estimate:
         return self.problem.estimate(subset, self.search.firth)
+
+    def for_intervals(self, rows: np.ndarray | None = None) -> Problem:
+        """The problem whose fits give intervals, on some rows or all. Groups become clusters."""
+        problem = (self.problem if rows is None else self.problem.take(rows)).fitted
+        sample = problem.sample
+        if self.groups is None or sample is None or sample.clusters is not None:
+            return problem
+        groups = self.groups if rows is None else self.groups[rows]
+        clustered = replace(problem, sample=replace(sample, clusters=groups[:, None]))
+        jackknife = problem.has_leverage and sample.absorbed is None
+        return with_robust_errors(clustered, "CR3" if jackknife else "CR1")
 
     def describe(self, outcome: Outcome, *notes: str | None) -> dict[str, Any]:
         """The fields of a `Finding` about this outcome."""
@@ -125,7 +137,10 @@ class Finding(Displayed):
         return {name: getattr(self, name) for name in (*common, *self.in_json)}
 
 
-def _group_codes(problem: Problem, design: Design, group_by: Any) -> np.ndarray:
+def _group_codes(problem: Problem, design: Design, group_by: Any) -> np.ndarray | None:
+    if group_by is None:
+        own = None if problem.sample is None else problem.sample.groups
+        return None if own is None else pd.factorize(own)[0]
     problem.rows("`group_by`")
     assert design.rows is not None
     if isinstance(group_by, str):

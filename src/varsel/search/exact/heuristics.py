@@ -26,7 +26,9 @@ class Heuristics:
     def least_squares(self) -> None:
         """Fit what stepwise least squares picks. Where fits are slow, this costs only one."""
         problem = self.incumbents.problem
-        linear = LinearProblem(terms=problem.terms, triangle=problem.triangle, forced=problem.forced)
+        linear = LinearProblem(
+            terms=problem.terms, triangle=problem.triangle, forced=problem.forced
+        )
         *_, last = self._walk(linear, (), resolve(None, linear.baseline), True, True)
         self.incumbents.consider(last.subset)
 

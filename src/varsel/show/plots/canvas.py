@@ -71,6 +71,16 @@ def named_rows(title: str, names: Iterable[object], width: float = 4.4) -> tuple
     return figure, axes
 
 
+def legend(figure: Figure, lines: Sequence[Any], names: Iterable[object]) -> None:
+    """A key below the figure, whose names stay text."""
+    labels = shortened(names)
+    key = figure.legend(
+        lines, [" "] * len(labels), loc="outside lower center", ncols=min(len(labels), 4)
+    )
+    for entry, label in zip(key.get_texts(), labels, strict=True):
+        entry.set(text=label, **as_text(labels))
+
+
 def titled(title: str, total: int, kept: str) -> str:
     """The title of a figure that has `total` rows to show, and keeps the `kept` ones."""
     return title if total <= MOST_ROWS else f"{title} (the {MOST_ROWS} {kept} of {total:,})"

@@ -1,10 +1,11 @@
 """Figures that compare models: by size, by their terms, and along a path."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
+from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
@@ -18,6 +19,7 @@ from varsel.show.plots.canvas import (
     as_text,
     canvas,
     named_rows,
+    plain,
     room_for,
     shortened,
     titled,
@@ -31,17 +33,46 @@ def criterion_by_size(
     sizes: ArrayLike, values: ArrayLike, label: str, chosen: int | None = None
 ) -> Plot:
     """A point for each model, joined if each size occurs once. `chosen` is a position."""
-    x, y = np.asarray(sizes), np.asarray(values, float)
     figure, axes = canvas(f"{label} by model size")
-    order = np.argsort(x)
-    style = "o-" if len(set(x)) == len(x) else "o"
-    axes.plot(x[order], y[order], style, color=BLUE, markersize=4, linewidth=1)
+    _by_size(axes, sizes, values, label, chosen)
     if chosen is not None:
-        axes.plot(x[chosen], y[chosen], "D", color=ORANGE, label="chosen")
         axes.legend()
+    return figure
+
+
+def criteria_by_size(
+    sizes: ArrayLike, criteria: Mapping[str, tuple[ArrayLike, int | None]]
+) -> Plot:
+    """Up to four panels, each with a criterion's values and the position of its best."""
+    figure = Plot((7.2, 5.6), layout="constrained")
+    figure.suptitle("Criteria by model size, each with its best marked", fontsize=11)
+    for place, (label, (values, best)) in enumerate(criteria.items(), 1):
+        _by_size(plain(figure.add_subplot(2, 2, place)), sizes, values, label, best)
+    return figure
+
+
+def _by_size(axes: Axes, sizes: ArrayLike, values: ArrayLike, label: str, mark: int | None) -> None:
+    x, y = np.asarray(sizes), np.asarray(values, float)
+    order, style = np.argsort(x), "o-" if len(set(x)) == len(x) else "o"
+    axes.plot(x[order], y[order], style, color=BLUE, markersize=4, linewidth=1)
+    if mark is not None:
+        axes.plot(x[mark], y[mark], "D", color=ORANGE, label="chosen")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.grid(axis="y", alpha=0.3)
     axes.set(xlabel="Number of terms", ylabel=label)
+
+
+def error_by_penalty(
+    penalties: ArrayLike, values: ArrayLike, errors: ArrayLike | None, label: str, chosen: int
+) -> Plot:
+    """What chose the penalty, with a bar of one standard error to each side if it has them."""
+    x, y = np.asarray(penalties, float), np.asarray(values, float)
+    figure, axes = canvas(f"{label} by penalty")
+    axes.errorbar(x, y, errors, fmt="o", color=BLUE, ecolor=GREY, markersize=3, elinewidth=1)
+    axes.plot(x[chosen], y[chosen], "D", color=ORANGE, label="chosen", zorder=3)
+    axes.legend()
+    _penalty_axis(axes, x)
+    axes.set_ylabel(label)
     return figure
 
 
@@ -125,10 +156,18 @@ def lasso_path(penalties: ArrayLike, coefficients: pd.DataFrame, chosen: int | N
     if chosen is not None:
         axes.axvline(penalty[chosen], color="black", linestyle="--", linewidth=1, label="chosen")
         axes.legend(frameon=False, loc="upper left")
-    if (penalty > 0).any():  # logarithmic, except for the last stretch down to zero
+    axes.margins(x=0)
+    _penalty_axis(axes, penalty)
+    axes.set_ylabel("Standardised coefficient")
+    return figure
+
+
+def _penalty_axis(axes: Axes, penalty: np.ndarray) -> None:
+    """It falls to the right, and is logarithmic except for any last stretch down to zero."""
+    if (penalty > 0).all():
+        axes.set_xscale("log")
+    elif (penalty > 0).any():
         least = max(penalty[penalty > 0].min(), 1e-4 * penalty.max())
         axes.set_xscale("symlog", linthresh=10 ** np.ceil(np.log10(least)), linscale=0.4)
-    axes.margins(x=0)
     axes.invert_xaxis()
-    axes.set(xlabel="Penalty", ylabel="Standardised coefficient")
-    return figure
+    axes.set_xlabel("Penalty")

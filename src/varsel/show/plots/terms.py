@@ -6,11 +6,21 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, PercentFormatter
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
-from varsel.show.plots.canvas import BLUE, GREY, MOST_ROWS, ORANGE, Plot, named_rows, plain, titled
+from varsel.show.plots.canvas import (
+    BLUE,
+    GREY,
+    MOST_ROWS,
+    ORANGE,
+    Plot,
+    canvas,
+    named_rows,
+    plain,
+    titled,
+)
 
 _MOST_POINTS = 3000
 _RESIDUAL = "Standardised residual"
@@ -30,11 +40,12 @@ def shares(values: pd.Series, chosen: Collection[str], label: str) -> Plot:
     return figure
 
 
-def coefficients(table: pd.DataFrame, label: str = "Coefficient") -> Plot:
+def coefficients(
+    table: pd.DataFrame, label: str = "Coefficient", title: str = "Coefficients and intervals"
+) -> Plot:
     """Each row's `estimate`, with its interval from `lower` to `upper`."""
-    strength = (table["estimate"] / (table["upper"] - table["lower"])).abs().to_numpy()
-    shown = table.iloc[np.sort(np.argsort(-strength, kind="stable")[:MOST_ROWS])]
-    title = titled("Coefficients and intervals", len(table), "clearest")
+    shown = table.iloc[_clearest(table)]
+    title = titled(title, len(table), "clearest")
     figure, axes = named_rows(title, shown.index)
     rows = range(len(shown))
     axes.axvline(0, color=ORANGE, linewidth=1)
@@ -43,6 +54,50 @@ def coefficients(table: pd.DataFrame, label: str = "Coefficient") -> Plot:
     axes.xaxis.set_major_locator(MaxNLocator(5))
     axes.grid(alpha=0.3)
     axes.set_xlabel(label, wrap=True)
+    return figure
+
+
+def forest(table: pd.DataFrame, ratio: str, what: str) -> Plot:
+    """The ratios of a table of coefficients, on a logarithmic axis and written out beside it."""
+    name = ratio.replace("_", " ").capitalize()
+    logs = table[["estimate", "lower", "upper"]].dropna().clip(-20, 20) / np.log(10)
+    figure = coefficients(logs, f"{name}, {what}", f"{name}s")
+    axes = figure.axes[0]
+    rows = 10 ** logs.iloc[_clearest(logs)].to_numpy()
+    low, high = axes.get_xlim()
+    ticks = LogLocator(subs=(1, 2, 5) if high - low < 2.5 else (1,), numticks=8).tick_values(
+        10**low, 10**high
+    )
+    if high - low < 0.8:
+        ticks = MaxNLocator(5).tick_values(10**low, 10**high)
+    ticks = [tick for tick in ticks if 10**low <= tick <= 10**high]
+    axes.set_xticks(np.log10(ticks), [f"{tick:g}" for tick in ticks])
+    written = [f"{value:#.3g} ({lower:#.3g} to {upper:#.3g})" for value, lower, upper in rows]
+    beside = axes.secondary_yaxis("right")
+    beside.set_yticks(range(len(rows)), written, fontsize=9)
+    beside.tick_params(length=0)
+    beside.spines[:].set_visible(False)
+    figure.set_figwidth(figure.get_figwidth() + 1.4)
+    return figure
+
+
+def _clearest(table: pd.DataFrame) -> np.ndarray:
+    """The positions of the rows that a figure has room for."""
+    strength = (table["estimate"] / (table["upper"] - table["lower"])).abs().to_numpy()
+    return np.sort(np.argsort(-strength, kind="stable")[:MOST_ROWS])
+
+
+def binned_residuals(chance: ArrayLike, observed: ArrayLike) -> Plot:
+    """The mean residual of a yes/no response in bins of the fitted probability."""
+    p, y = np.asarray(chance, float), np.asarray(observed, float)
+    bins = np.array_split(np.argsort(p, kind="stable"), int(np.clip(len(p) ** 0.5, 1, 60)))
+    x, residual = np.array([(p[rows].mean(), (y - p)[rows].mean()) for rows in bins]).T
+    reach = [2 * np.sqrt((p * (1 - p))[rows].sum()) / len(rows) for rows in bins]
+    figure, axes = canvas("Binned residuals")
+    axes.fill_between(x, np.negative(reach), reach, color=GREY, alpha=0.3, label="expected for 95%")
+    axes.plot(x, residual, "o", color=BLUE, markersize=4)
+    axes.set(xlabel="Fitted probability", ylabel="Mean of observed less fitted")
+    axes.legend(frameon=False)
     return figure
 
 

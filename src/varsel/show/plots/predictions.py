@@ -1,0 +1,83 @@
+"""Figures of predictions: how they move with each variable, and how they match what happened."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
+
+from varsel.show.plots.canvas import BLUE, GREY, Plot, as_text, canvas, legend, plain, shortened
+
+_MOST_PANELS, _MOST_LEVELS = 12, 20
+
+
+def effects(curves: Mapping[str, pd.DataFrame], label: str) -> Plot:
+    """A panel for each variable, whose frame has the prediction at each of its values.
+
+    A frame has `prediction` with any `lower` and `upper`, or else a column for each class.
+    """
+    shown = list(curves.items())[:_MOST_PANELS]
+    across = min(len(shown), 2 if len(shown) == 4 else 3)
+    down = math.ceil(len(shown) / across)
+    figure = Plot((1 + 2.3 * max(across, 2), 0.8 + 2.2 * down), layout="constrained")
+    part = f" (the first {len(shown)} of {len(curves)})" * (len(shown) < len(curves))
+    figure.suptitle(f"Each variable's effect, with the others typical{part}", fontsize=11)
+    figure.supylabel(shortened([label])[0], **as_text([label]))
+    grid = figure.subplots(down, across, sharey=True, squeeze=False).ravel()
+    for axes, (name, table) in zip(map(plain, grid), shown, strict=False):
+        smooth = table.index.dtype.kind == "f"
+        table = table if smooth else table.head(_MOST_LEVELS)
+        x = table.index if smooth else np.arange(len(table))
+        lines = table.drop(columns=["lower", "upper"], errors="ignore")
+        axes.plot(x, lines, "-" if smooth else "o", color=BLUE if lines.shape[1] == 1 else None)
+        if "lower" in table:
+            band = axes.fill_between if smooth else axes.vlines
+            band(x, table["lower"], table["upper"], color=BLUE, alpha=0.25 if smooth else 1)
+        if smooth:
+            axes.xaxis.set_major_locator(MaxNLocator(4))
+        else:
+            levels = shortened(table.index)
+            slant: dict[str, Any] = (
+                {"rotation": 40, "ha": "right"} if len("".join(levels)) > 18 else {}
+            )
+            axes.set_xticks(x, levels, **as_text(levels), **slant)
+            axes.margins(x=0.2)
+        axes.set_xlabel(shortened([name])[0], **as_text([name]))
+    for axes in grid[len(shown) :]:
+        axes.remove()
+    if lines.shape[1] > 1:
+        legend(figure, grid[0].lines, lines.columns)
+    return figure
+
+
+def calibration(pairs: Mapping[str, tuple[ArrayLike, ArrayLike]], weights: np.ndarray) -> Plot:
+    """For each class, or under "" alone: the predicted and observed means of up to ten bins."""
+    figure, axes = canvas("Calibration on held-out rows", 4.8, 4.6)
+    drawn = []
+    for pair in pairs.values():
+        predicted, observed = (np.asarray(each, float) for each in pair)
+        count = np.clip(len(predicted) // 15, 2, 10)
+        edges = np.quantile(predicted, np.linspace(0, 1, count, endpoint=False))
+        bins = np.unique(np.digitize(predicted, edges), return_inverse=True)[1]
+        total = np.bincount(bins, weights)
+        x, y = (np.bincount(bins, weights * each) / total for each in (predicted, observed))
+        errors = np.sqrt(np.bincount(bins, (weights * (observed - y[bins])) ** 2)) / total
+        colour = BLUE if len(pairs) == 1 else None
+        drawn.append(axes.errorbar(x, y, 1.96 * errors, fmt="o-", color=colour, ms=4, lw=1))
+    axes.axline((x[0], x[0]), slope=1, color=GREY, linestyle="--", linewidth=1)
+    axes.set(xlabel="Predicted", ylabel="Observed, with its 95% interval")
+    if len(pairs) > 1:
+        legend(figure, drawn, pairs)
+    return figure
+
+
+def roc(false: np.ndarray, true: np.ndarray, area: float) -> Plot:
+    figure, axes = canvas(f"ROC curve on held-out rows: AUC {area:.3f}", 4.8, 4.6)
+    kept = np.unique(np.linspace(0, len(false) - 1, 2000).astype(int))
+    axes.plot(false[kept], true[kept], color=BLUE)
+    axes.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=1)
+    axes.set(xlabel="1 − specificity", ylabel="Sensitivity", aspect=1)
+    return figure
