@@ -77,7 +77,17 @@ def test_a_postcode_is_a_factor(name):
 
 @pytest.mark.parametrize(
     ("name", "is_identifier"),
-    [("ACCTNUM", True), ("customerid", True), ("zip", True), ("platinum", False), ("paid", False)],
+    [
+        ("ACCTNUM", True),
+        ("customerid", True),
+        ("zip", True),
+        ("patid", True),
+        ("idcase", True),
+        ("number", False),
+        ("idle", False),
+        ("platinum", False),
+        ("paid", False),
+    ],
 )
 def test_a_name_whose_words_run_together(name, is_identifier):
     values = np.random.default_rng(0).permutation(90_000)[:60]
@@ -113,7 +123,14 @@ def test_a_code_in_one_of_many_candidates_sets_it_aside_with_a_warning():
 
 
 @pytest.mark.parametrize(
-    "values", [np.arange(40, 100), [1, 2, 999] + [3] * 57, [0, 99] * 30, np.arange(60) * 5 - 200]
+    "values",
+    [
+        np.arange(40, 100),
+        [1, 2, 999] + [3] * 57,
+        [0, 99] * 30,
+        [92, 95, 99] * 20,
+        np.arange(60) * 5 - 200,
+    ],
 )
 def test_a_number_among_its_neighbours_is_no_code(values):
     assert "x" in design_of("y ~ .", table().assign(x=values)).terms.names

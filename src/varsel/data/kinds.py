@@ -16,7 +16,10 @@ _IDENTIFIERS = {"id", "uid", "uuid", "guid", "pid", "identifier", "rowid", "seqn
 _SERIALS = {"no", "nr", "num", "number", "key", "code", "serial"}
 _COUNTERS = {"row", "rownames", "index", "idx", "obs", "observation", "order", "record", "case"}
 _COUNTERS |= {"unnamed", "subject", "participant", "patient", "respondent"}
-_OWNERS = "client|customer|cust|account|acct|member|user|employee|emp|patient|subject|invoice|order"
+_OWNERS = (
+    "client|customer|cust|account|acct|member|user|employee|emp|invoice|order|case|person|"
+    "patient|^pat|subject|subj|student|household|^hh"
+)
 _POSTCODE = re.compile(r"(?:.* )?(?:zip(?: ?code)?|post(?:al)? ?code|pin ?code|plz|fips)")
 _DATES = {"date", "datetime", "timestamp"}
 _PERIODS = {"day", "week", "month", "quarter", "period"}
@@ -77,7 +80,8 @@ def _factor_of(levels: int) -> Kind:
 def _words(name: str) -> list[str]:
     """The words of a name, also where they run together, as in CLIENTNUM."""
     spaced = " ".join(_WORDS.findall(name)).lower()
-    return re.sub(rf"({_OWNERS})(id|no|nr|num|number|key)$", r"\1 \2", spaced).split() or [""]
+    spaced = re.sub(rf"({_OWNERS})(id|no|nr|num|number|key)$", r"\1 \2", spaced)
+    return re.sub(rf"^id({_OWNERS})$", r"id \1", spaced).split() or [""]
 
 
 def _is_named_identifier(name: str) -> bool:
@@ -96,10 +100,12 @@ def _kind_of_numbers(name: str, values: np.ndarray) -> Kind:
         return Kind.IDENTIFIER if is_sparse else _factor_of(distinct)
     if _is_named_identifier(name) and (distinct > FEW_LEVELS or 2 * distinct > len(values)):
         return Kind.IDENTIFIER
-    if all_differ and words[-1] in _SERIALS and distinct > FEW_LEVELS:
+    rises = (np.diff(values) > 0).all()
+    is_serial = words[-1] in _SERIALS and (rises or words != ["number"])  # It may be a count.
+    if all_differ and is_serial and distinct > FEW_LEVELS:
         return Kind.IDENTIFIER
     is_counter = _COUNTERS.issuperset(words) or (words[0] in _COUNTERS and words[-1] in _SERIALS)
-    if all_differ and is_counter and (np.diff(values) > 0).all():
+    if is_counter and rises:
         return Kind.IDENTIFIER
     if words[-1] in _DATES and values.min() > 20_000:
         return Kind.DATE

@@ -45,7 +45,8 @@ def _codes_apart(values: np.ndarray, real: Any) -> list[str]:
     is_code = _look_like_codes(distinct)
     if len(rest := distinct[~is_code]) < 2:
         return []
-    is_code &= (distinct < 2 * rest[0] - rest[-1]) | (distinct > 2 * rest[-1] - rest[0])
+    gap = np.maximum(rest[0] - distinct, distinct - rest[-1])
+    is_code &= gap > np.maximum(np.ptp(rest), abs(distinct) / 5)  # The year 99 follows 92 and 95.
     # One negative code is plain, but one 999 may be a real outlier.
     is_code &= (distinct < 0) | (counts > 2)
     return [label(x) for x in distinct[is_code] if not np.isclose(x, real).any()]
