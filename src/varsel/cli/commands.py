@@ -14,13 +14,13 @@ from varsel.errors import InputError, require
 from varsel.options import Given, Record, among, option, trust
 from varsel.options.reading import ReadingOptions
 from varsel.options.space import CompareOptions, EstimatesOptions, FitOptions, SpaceOptions
-from varsel.options.values import COLUMN, FILE, FLAG, LISTS, NAMES, SHARE, WORD
+from varsel.options.values import COLUMN, FILE, FLAG, LISTS, NAMES, SHARE, WORD, one_of
 from varsel.output import check_target, csv_text, write_text
 from varsel.search.catalog import SEARCHES
 
 # The commands, options and values for which a large file is loaded, and not streamed.
 _NEED_ROWS = {
-    *("stability", "report", "group_by", "ordered", "method", "fraction"),
+    *("stability", "report", "gaps", "group_by", "ordered", "method", "fraction"),
     *("press", "holdout", "residuals"),
 }
 _CSV = "The CSV file to write. By default, standard output."
@@ -46,6 +46,13 @@ class PlotOptions(JsonOptions):
 class ChoiceOptions(SaveOptions, PlotOptions):
     table: str | None = option(None, FILE, "Write the models, with every criterion, as CSV.")
     plot_kind: str | None = option(None, WORD, "criterion, map, path, coefficients or residuals.")
+
+
+@dataclass(frozen=True)
+class GapsOptions(PlotOptions):
+    plot_kind: str = option(
+        "pattern", one_of("pattern", "values"), "pattern, or values for observed beside imputed."
+    )
 
 
 @dataclass(frozen=True)
@@ -84,9 +91,14 @@ def _choose(record: type[Record], name: str, given: Given) -> None:
         from varsel.selection.figures import check_kind
 
         check_kind(given["plot_kind"])
-        if "plot" not in given:
-            raise InputError("`plot_kind` needs `plot`, the file to draw in.")
-    result = _called(record, name, given)
+    _hand_over(_called(record, name, given), given)
+
+
+def _gaps(name: str, given: Given) -> None:
+    _hand_over(_space(name, given).gaps, given)
+
+
+def _hand_over(result: Any, given: Given) -> None:
     if "save" in given:
         result.save(given["save"])
     if "table" in given:
@@ -124,7 +136,8 @@ def _predict(name: str, given: Given) -> None:
     from varsel.show.json import dumps
 
     model, kept, weights = varsel.load(options.model), options.keep, options.weights
-    recipe = (model.fit if isinstance(model, varsel.Selection) else model).recipe
+    fit = model.fit if isinstance(model, varsel.Selection) else model
+    recipe = fit.recipe
     asked = [*kept, weights] if weights else kept
     copied = [name for name in kept if as_spelt(name, recipe.columns) not in recipe.columns]
     reading["missing"] = [*recipe.missing, *reading.get("missing", ())]
@@ -140,7 +153,8 @@ def _predict(name: str, given: Given) -> None:
     by_row = new[spelt[weights]] if weights else 1.0
     predicted = model.predict(new, options.interval, options.level, by_row)
     beside = new[[spelt[name] for name in kept]]
-    table = pd.concat([beside, predicted], axis=1).reset_index(drop=not has_labels(new))
+    marks = [] if fit.estimate.completion is None else [fit.imputed(new)]
+    table = pd.concat([beside, predicted, *marks], axis=1).reset_index(drop=not has_labels(new))
     deliver(dumps(table) + "\n" if options.json else csv_text(table), options.output)
 
 
@@ -181,7 +195,7 @@ def _space(name: str, given: Given) -> "varsel.ModelSpace":
         str(given.get(key)).casefold() for key in ("criterion", "stop", "choose", "plot_kind")
     )
     options = among(SpaceOptions, given)
-    if _NEED_ROWS.intersection([name, *given, *judges]):
+    if _NEED_ROWS.intersection([name, *given, *judges]) or isinstance(given.get("folds"), str):
         options.setdefault("stream", False)
     return varsel.ModelSpace(**options)
 
@@ -207,6 +221,8 @@ def _check_outputs(given: Given, *inputs: str) -> None:
     paths = [given[name] for name in ("save", "table", "plot", "path", "output") if name in given]
     if len({check_target(path, inputs).resolve() for path in paths}) < len(paths):
         raise InputError("Two outputs have the same file. Give each its own.")
+    if "plot_kind" in given and "plot" not in given:
+        raise InputError("`plot_kind` needs `plot`, the file to draw in.")
     if "plot" in given:
         from varsel.show import plots
 
@@ -247,6 +263,7 @@ COMMANDS = {
         "criteria": Command(
             "Fit given terms.", _criteria, (FitOptions, SaveOptions, SpaceOptions, EstimatesOptions)
         ),
+        "gaps": Command("Show the missing cells.", _gaps, (GapsOptions, SpaceOptions)),
         "predict": Command(
             "Predict from a saved model.", _predict, (PredictOptions, ReadingOptions), "MODEL FILE"
         ),

@@ -64,7 +64,7 @@ class DataOptions(Record):
     cluster: Any = option((), _GROUPINGS, "One or two columns within which rows are dependent.")
     absorb: Any = option((), _GROUPINGS, "Factors that every model allows for, with no columns.")
     incomplete: str = option(
-        "drop",
+        "auto",
         one_of("auto", "drop", "impute"),
         "Rows with missing cells: drop, impute, or auto, which drops them if at most a tenth.",
     )

@@ -2,9 +2,10 @@
 
 from concurrent.futures import Executor
 from dataclasses import KW_ONLY, dataclass
+from typing import Any
 
 from varsel.options import Record, option
-from varsel.options.values import CRITERION, FLAG, SECONDS, SHARE, Value, whole
+from varsel.options.values import CRITERION, FLAG, FOLDS, SECONDS, SHARE, Value, whole
 
 MAX_SIZE = "The most terms in a model, forced ones included."
 FIRTH = "Refit a binomial model by Firth's method, which stays finite under separation."
@@ -53,7 +54,12 @@ class WorkOptions(Record):
 class HeldOutOptions(Record):
     title = "Held-out rows"
 
-    folds: int = option(10, whole(), "The number of folds for cv.")
+    folds: Any = option(
+        10,
+        FOLDS,
+        "The number of folds, or a column that labels them. Python also takes a label for each "
+        "row, pairs of training and test rows, or a scikit-learn splitter.",
+    )
     holdout: float = option(0.25, SHARE, "The share of the rows that holdout sets aside.")
     one_se: bool = option(
         False, FLAG, "Pick the smallest model within one standard error of the best cv error."

@@ -6,6 +6,7 @@ from typing import Any
 
 from varsel.options import Record, again, option
 from varsel.options.data import DataOptions
+from varsel.options.missing import ImputationOptions
 from varsel.options.reading import ReadingOptions
 from varsel.options.search import FIRTH, MAX_SIZE, WorkOptions
 from varsel.options.values import (
@@ -54,8 +55,13 @@ class ModelOptions(Record):
     )
 
 
+@dataclass(frozen=True, kw_only=True, eq=False)
+class PosingOptions(DataOptions, ModelOptions, ImputationOptions):
+    """What every space takes, wherever its rows come from."""
+
+
 @dataclass(frozen=True, eq=False)
-class SpaceOptions(DataOptions, ModelOptions, ReadingOptions):
+class SpaceOptions(PosingOptions, ReadingOptions):
     title = "Data"
 
     formula: str | None = option(
@@ -88,9 +94,17 @@ class SpaceOptions(DataOptions, ModelOptions, ReadingOptions):
 
 
 @dataclass(frozen=True, eq=False)
-class ArrayOptions(DataOptions, ModelOptions):
+class ArrayOptions(PosingOptions):
     X: Any = option(None, PYTHON_ONLY, "The candidates: a frame, or an array of x0, x1 and so on.")
     y: Any = option(None, PYTHON_ONLY, "The response.")
+
+
+@dataclass(frozen=True, eq=False)
+class ImputedOptions(PosingOptions):
+    formula: str | None = again(SpaceOptions, "formula")
+    frames: Iterable[Any] | None = option(None, PYTHON_ONLY, "The table, as completed each time.")
+    _: KW_ONLY
+    response: str | None = again(SpaceOptions, "response")
 
 
 @dataclass(frozen=True, eq=False)

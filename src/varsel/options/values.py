@@ -108,12 +108,18 @@ def _number(name: str, typed: list[str]) -> float | str | None:
     return None if typed[0].casefold() == "none" else typed[0]
 
 
+def _folds(name: str, value: Any) -> Any:
+    """Folds of the user's own are checked against the table, once there is one."""
+    return whole(2).check(name, value) if isinstance(value, Real) else value
+
+
 PYTHON_ONLY = Value(None)
 FLAG = Value("")
 WORD = Value("WORD")
 FILE = Value("FILE")
 COLUMN = Value("COLUMN")
 CRITERION = Value("CRITERION")
+FOLDS = Value("N|COLUMN", _folds, _number)
 SECONDS = number(placeholder="SECONDS")
 POSITIVE = numeric("a positive number", lambda x: 0 < x < math.inf)
 SHARE = numeric("a share between 0 and 1", lambda x: 0 < x < 1, "SHARE")

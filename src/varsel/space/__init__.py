@@ -4,41 +4,44 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from copy import deepcopy
-from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
-from varsel.data.design import design_of_arrays
-from varsel.data.formula.algebra import is_survival
-from varsel.data.prepare import prepare
-from varsel.errors import InputError, unknown
-from varsel.families import Family, resolve_family
+from varsel.data.design import design_of_arrays as design_of_arrays
+from varsel.data.formula.algebra import is_survival as is_survival
+from varsel.data.prepare import prepare as prepare
+from varsel.data.recipe import Design
+from varsel.errors import InputError, unknown as unknown
+from varsel.families import Family as Family, resolve_family as resolve_family
 from varsel.model.fit import Fit
-from varsel.model.problem import make_problem
-from varsel.model.robust import robust
-from varsel.options import Given, Record, among, declared, takes, trust
-from varsel.options.data import DataOptions
+from varsel.model.problem import Problem, make_problem as make_problem
+from varsel.model.robust import robust as robust
+from varsel.options import Given, Record, among, declared as declared, takes, trust
+from varsel.options.data import DataOptions as DataOptions
 from varsel.options.exact import ExactOptions
-from varsel.options.paths import LassoOptions, StepwiseOptions
-from varsel.options.reading import ReadingOptions
+from varsel.options.paths import LassoOptions, RidgeOptions, StepwiseOptions
+from varsel.options.reading import ReadingOptions as ReadingOptions
 from varsel.options.search import WorkOptions
 from varsel.options.space import (
     ArrayOptions,
     CompareOptions,
     EstimatesOptions,
     FitOptions,
+    ImputedOptions,
     SpaceOptions,
 )
-from varsel.output import PathLike, check_target
-from varsel.search.catalog import SEARCHES, make_search, misplaced
+from varsel.output import PathLike as PathLike, check_target
+from varsel.search.catalog import COMPARED, make_search, misplaced
 from varsel.search.outcome import Search
 from varsel.selection.result import Selection
 from varsel.show.blocks import Facts, Heading, Notice, Sentence
 from varsel.show.page import Displayed, Page
+from varsel.space import posing
 from varsel.terms import Subset
 
 if TYPE_CHECKING:  # A search alone should not wait for these imports.
     from varsel.comparison import Comparison
+    from varsel.missing.gaps import Gaps
     from varsel.report import Report
     from varsel.trust.averaging import Average
     from varsel.trust.inference import Inference
@@ -51,46 +54,22 @@ if TYPE_CHECKING:  # A search alone should not wait for these imports.
 class ModelSpace(Displayed):
     """Every model that can be made of some candidate terms, on one fixed set of rows."""
 
-    _inputs: tuple[PathLike, ...] = ()
-    _ordered = False
-    """Whether the rows are in time order."""
-
     @takes(SpaceOptions)
     def __init__(self, given: Given) -> None:
         """Read the data, and prepare the candidates."""
-        reading = given.get("reading") or {}
-        for name in reading.keys() - declared(ReadingOptions).keys():
-            raise unknown("option of `reading`", name, declared(ReadingOptions))
-        options = SpaceOptions(**{**reading, **given})
-        if options.data is None or not isinstance(options.formula, str | None):
-            raise InputError('Give a formula and then the data, as in ModelSpace("y ~ .", frame).')
-        if options.cov and options.stream:
-            raise InputError("`cov` needs the rows in memory. Leave out `stream`.")
-        if isinstance(options.data, str | os.PathLike):
-            self._inputs = (options.data,)
-        family = _family(options, options.formula)
-        self.design, rows, folds = prepare(
-            options.formula,
-            options.data,
-            options.response,
-            False if options.cov else options.stream,
-            ReadingOptions(**among(ReadingOptions, vars(options))),
-            family=family,
-            **among(DataOptions, given),
-        )
-        self._pose(rows, family, options, **({"fold_triangles": folds} if folds else {}))
+        self._pose(*posing.of_table(given), given)
 
     @classmethod
     @takes(ArrayOptions)
     def from_arrays(cls, given: Given) -> ModelSpace:
         """The columns of `X` as candidates for `y`. A float64 array is not copied."""
-        space, options = cls.__new__(cls), ArrayOptions(**given)
-        if options.X is None or options.y is None:
-            raise InputError("Give the candidates `X` and the response `y`.")
-        family, design = _family(options), among(DataOptions, given)
-        space.design = design_of_arrays(options.X, options.y, family=family, **design)
-        space._pose(space.design.sample, family, options)
-        return space
+        return cls.__new__(cls)._pose(*posing.of_arrays(given), given)
+
+    @classmethod
+    @takes(ImputedOptions)
+    def from_imputations(cls, given: Given) -> ModelSpace:
+        """One space across imputations of your own. Its fits are pooled by Rubin's rules."""
+        return cls.__new__(cls)._pose(*posing.of_imputations(given), given)
 
     @classmethod
     @takes(EstimatesOptions)
@@ -102,26 +81,19 @@ class ModelSpace(Displayed):
         """
         from varsel.model.estimates import problem_of_estimates
 
-        space, options = cls.__new__(cls), EstimatesOptions(**given)
+        options = EstimatesOptions(**given)
         if options.coefficients is None or options.covariance is None or options.n is None:
             raise InputError("Give `coefficients`, their `covariance`, and the number of rows `n`.")
-        space.design, space.problem = problem_of_estimates(
+        design, problem = problem_of_estimates(
             options.coefficients, options.covariance, options.n, options.include, options.exclude
         )
-        return space
+        return cls.__new__(cls)._pose(design, problem, given)
 
-    def _pose(
-        self, rows: Any, family: Family, options: SpaceOptions | ArrayOptions, **settings: Any
-    ) -> None:
-        terms = self.design.terms
-        if options.cov or not family.gaussian:  # Fits go back to the rows, so they must be ours.
-            rows = deepcopy(rows)
-            self.design = replace(self.design, sample=rows)
-        forced = terms.with_parents(terms.subset(options.include))
-        settings |= {"convention": options.convention, "variance": options.variance}
-        problem = make_problem(rows, terms, family, forced=forced, **settings)
-        self.problem = robust(problem, options.cov, options.lags)
-        self._ordered = self.design.ordered or str(options.cov).casefold().startswith("newey")
+    def _pose(self, design: Design, problem: Problem, given: Given) -> ModelSpace:
+        self.design, self.problem, data = design, problem, given.get("data")
+        self._inputs = (data,) if isinstance(data, str | os.PathLike) else ()
+        self._ordered = design.ordered or str(given.get("cov")).casefold().startswith("newey")
+        return self
 
     @property
     def terms(self) -> list[str]:
@@ -132,6 +104,13 @@ class ModelSpace(Displayed):
     def n(self) -> int:
         """The number of rows that every model uses."""
         return self.problem.n
+
+    @cached_property
+    def gaps(self) -> Gaps:
+        """The missing cells, and what was put in their place."""
+        from varsel.missing.gaps import Gaps
+
+        return Gaps.of(self.design, self.problem)
 
     @takes(ExactOptions, misplaced)
     def best(self, given: Given) -> Selection:
@@ -167,6 +146,11 @@ class ModelSpace(Displayed):
         """Choose a point on the lasso path. The shrunken model predicts, and `fit` is its refit."""
         return self.select("lasso", **given)
 
+    @takes(RidgeOptions, misplaced)
+    def ridge(self, given: Given) -> Selection:
+        """Shrink every coefficient, and drop none. By default, cross-validation says how far."""
+        return self.select("ridge", **given)
+
     @takes(trust.AnySearchOptions, misplaced)
     def select(self, given: Given) -> Selection:
         """Run a search by its name, with its own options."""
@@ -176,7 +160,9 @@ class ModelSpace(Displayed):
     def _search(self, search: str | Search, given: Given) -> Search:
         if isinstance(search, str):
             timed = {name: given.get(name, value) for name, value in self._time_order.items()}
-            return make_search(search, **given).adjusted(**timed)
+            return make_search(search, **posing.with_own_folds(self.design, given)).adjusted(
+                **timed
+            )
         if not isinstance(search, Search) or given.keys() - {"firth"}:
             raise InputError("Name the `search`, or give a Search that brings its own options.")
         return search.adjusted(**given)
@@ -205,7 +191,7 @@ class ModelSpace(Displayed):
 
         options, problem, design = CompareOptions(**given), self.problem, self.design
         if not models:
-            searches = tuple(SEARCHES) if options.searches is None else options.searches
+            searches = COMPARED if options.searches is None else options.searches
             by: Any = options.criteria
             criteria = by if isinstance(by, list | tuple | None) else [by]
             shared = among(ExactOptions, given) | self._time_order
@@ -233,7 +219,7 @@ class ModelSpace(Displayed):
         """Estimate the prediction error by cross-validation, selecting afresh in each fold."""
         from varsel.trust.validation import validate
 
-        options = trust.ValidateOptions(**given)
+        options = trust.ValidateOptions(**posing.with_own_folds(self.design, given))
         return validate(*self._study(options, given), options.folds, options.repeats)
 
     @takes(trust.AverageOptions, misplaced)
@@ -262,7 +248,7 @@ class ModelSpace(Displayed):
         """Write one self-contained HTML page on the choice and how far to trust it."""
         from varsel.report import report
 
-        options = trust.ReportOptions(**given)
+        options = trust.ReportOptions(**posing.with_own_folds(self.design, given))
         if options.path is not None:
             check_target(options.path, self._inputs)
         result = report(*self._study(options, given), self.page(), options.repeats, options.folds)
@@ -315,14 +301,3 @@ class ModelSpace(Displayed):
         if not isinstance(terms, Iterable):
             raise InputError(f"A model is a list of terms, a fit or a selection, not {model!r}.")
         return tuple(sorted({*self.problem.terms.subset(terms), *self.problem.forced}))
-
-
-def _family(options: SpaceOptions | ArrayOptions, formula: str | None = None) -> Family:
-    timed = is_survival(formula) or options.time is not None or options.status is not None
-    return resolve_family(
-        options.family or ("cox" if timed else "gaussian"),
-        options.link,
-        dispersion=options.dispersion,
-        theta=options.theta,
-        ties=options.ties,
-    )
