@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from varsel.options import Given, Record, declared, option
+from varsel.options import Given, Record, again, declared, option
 from varsel.options.exact import ExactOptions
 from varsel.options.paths import LassoOptions, StepwiseOptions
-from varsel.options.search import WorkOptions
+from varsel.options.search import HeldOutOptions, WorkOptions
 from varsel.options.values import COLUMN, FILE, FLAG, SHARE, WORD, one_of, whole
 
 
@@ -17,7 +17,7 @@ class _Named(Record):
     search: Any = option(
         "best",
         WORD,
-        "best, forward, backward, stepwise or lasso. In Python, a check of the choice also takes "
+        "best, forward, backward, stepwise, lasso or ridge. In Python, a check also takes "
         "an earlier Selection, whose search it repeats.",
     )
 
@@ -72,7 +72,7 @@ class StabilityOptions(GroupedOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class ValidateOptions(GroupedOptions):
-    folds: int = option(10, whole(2), "The number of folds.")
+    folds: Any = again(HeldOutOptions, "folds")
     method: str = option(
         "cv",
         one_of("cv", "bootstrap"),
@@ -129,4 +129,4 @@ class _Written(Record):
 @dataclass(frozen=True, kw_only=True)
 class ReportOptions(GroupedOptions, _Written):
     repeats: int = option(1000, whole(1), "The resamples for stability.")
-    folds: int = option(10, whole(2), "The folds for the honest error.")
+    folds: Any = again(HeldOutOptions, "folds")

@@ -7,20 +7,13 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
-from varsel.data.design import design_of_arrays as design_of_arrays
-from varsel.data.formula.algebra import is_survival as is_survival
-from varsel.data.prepare import prepare as prepare
 from varsel.data.recipe import Design
-from varsel.errors import InputError, unknown as unknown
-from varsel.families import Family as Family, resolve_family as resolve_family
+from varsel.errors import InputError
 from varsel.model.fit import Fit
-from varsel.model.problem import Problem, make_problem as make_problem
-from varsel.model.robust import robust as robust
-from varsel.options import Given, Record, among, declared as declared, takes, trust
-from varsel.options.data import DataOptions as DataOptions
+from varsel.model.problem import Problem
+from varsel.options import Given, Record, among, takes, trust
 from varsel.options.exact import ExactOptions
 from varsel.options.paths import LassoOptions, RidgeOptions, StepwiseOptions
-from varsel.options.reading import ReadingOptions as ReadingOptions
 from varsel.options.search import WorkOptions
 from varsel.options.space import (
     ArrayOptions,
@@ -30,7 +23,7 @@ from varsel.options.space import (
     ImputedOptions,
     SpaceOptions,
 )
-from varsel.output import PathLike as PathLike, check_target
+from varsel.output import check_target
 from varsel.search.catalog import COMPARED, make_search, misplaced
 from varsel.search.outcome import Search
 from varsel.selection.result import Selection
@@ -44,6 +37,7 @@ if TYPE_CHECKING:  # A search alone should not wait for these imports.
     from varsel.missing.gaps import Gaps
     from varsel.report import Report
     from varsel.trust.averaging import Average
+    from varsel.trust.effect import Effect
     from varsel.trust.inference import Inference
     from varsel.trust.repeats import Runner
     from varsel.trust.stability import Stability
@@ -220,7 +214,7 @@ class ModelSpace(Displayed):
         from varsel.trust.validation import validate
 
         options = trust.ValidateOptions(**posing.with_own_folds(self.design, given))
-        return validate(*self._study(options, given), options.folds, options.repeats)
+        return validate(*self._study(options, given), options)
 
     @takes(trust.AverageOptions, misplaced)
     def average(self, given: Given) -> Average:
@@ -241,7 +235,18 @@ class ModelSpace(Displayed):
 
         options = trust.InferOptions(**given)
         study, _ = self._study(options, given, **among(WorkOptions, given))
-        return infer(study, options.method, options.level, options.fraction, options.threads)
+        return infer(study, options)
+
+    @takes(trust.EffectOptions, misplaced)
+    def effect(self, given: Given) -> Effect:
+        """Estimate one term's effect, with its controls chosen by double selection."""
+        from varsel.trust.effect import effect
+
+        options = trust.EffectOptions(**given)
+        if not isinstance(options.term, str):
+            raise InputError("Name the `term` whose effect is wanted.")
+        study, _ = self._study(options, given, **among(WorkOptions, given))
+        return effect(study, options.term, options.level)
 
     @takes(trust.ReportOptions, misplaced)
     def report(self, given: Given) -> Report:
@@ -251,7 +256,7 @@ class ModelSpace(Displayed):
         options = trust.ReportOptions(**posing.with_own_folds(self.design, given))
         if options.path is not None:
             check_target(options.path, self._inputs)
-        result = report(*self._study(options, given), self.page(), options.repeats, options.folds)
+        result = report(*self._study(options, given), options)
         if options.path is not None:
             result.save(options.path, self._inputs)
         return result

@@ -1,11 +1,11 @@
 """From a user's data and options to a design, and the problem that the searches are set."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
 from varsel.checks import as_spelt
 from varsel.data.design import design_of_arrays
@@ -99,10 +99,10 @@ def _family(options: PosingOptions, formula: str | None = None) -> Family:
 def _posed(prepared: Prepared, family: Family, options: PosingOptions) -> tuple[Design, Problem]:
     design, rows, folds = prepared
     terms = design.terms
-    pose = partial(
+    pose: Callable[[Any], Problem] = partial(
         _problem,
-        options.cov,
-        options.lags,
+        cov=options.cov,
+        lags=options.lags,
         terms=terms,
         family=family,
         forced=terms.with_parents(terms.subset(options.include)),
@@ -113,12 +113,12 @@ def _posed(prepared: Prepared, family: Family, options: PosingOptions) -> tuple[
     if design.incomplete is not None or isinstance(rows, Iterator):
         from varsel.missing import with_imputations  # Complete data should not wait for SciPy.
 
-        return with_imputations(design, rows, pose, options)
+        return with_imputations(design, cast(Any, rows), pose, options)
     if options.cov or not family.gaussian:  # Fits go back to the rows, so they must be ours.
         design = replace(design, sample=deepcopy(design.sample))
         return design, pose(design.sample)
     return design, pose(rows)
 
 
-def _problem(cov: str | None, lags: int | None, rows: Any, **settings: Any) -> Problem:
+def _problem(rows: Any, *, cov: str | None, lags: int | None, **settings: Any) -> Problem:
     return robust(make_problem(rows, **settings), cov, lags)
