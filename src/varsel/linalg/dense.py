@@ -34,11 +34,6 @@ class Shifted(NamedTuple):
     """Contiguous."""
     ones: bool
 
-    @staticmethod
-    def plain(matrix: np.ndarray) -> "Shifted":
-        rows, width = matrix.shape
-        return Shifted(matrix[:, :-1], matrix[:, -1], np.zeros(width), np.ones(rows), False)
-
     def part(self, rows: slice) -> "Shifted":
         return Shifted(self.x[rows], self.y[rows], self.shift, self.scales[rows], self.ones)
 
@@ -96,14 +91,41 @@ def products(block: Pointer, height: int, j: int, c: int) -> tuple[Four, Four]:
 
 def qr_upper(matrix: np.ndarray) -> np.ndarray:
     """The square upper triangle R with R'R = matrix'matrix, for a float64 matrix."""
-    return Shifted.plain(matrix).reduce(reflect_rows) if matrix.shape[1] else np.zeros((0, 0))
+    rows, width = matrix.shape
+    if rows * width**2 < _TURN:
+        return triangle_of(np.ascontiguousarray(matrix), np.arange(width))
+    plain = Shifted(matrix[:, :-1], matrix[:, -1], np.zeros(width), np.ones(rows), False)
+    return plain.reduce(reflect_rows)
+
+
+@kernel
+def triangle_of(matrix: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """As `qr_upper`, for these columns of a contiguous matrix, and without a pause."""
+    rows, width = len(matrix), len(columns)
+    room, lines = -(-width // PANEL) * PANEL, -(-min(rows, BLOCK_ROWS) // LANES) | 1
+    upper, block = np.zeros((room, room)), np.zeros((room, lines * LANES))
+    for start in range(0, rows, BLOCK_ROWS):
+        height = min(BLOCK_ROWS, rows - start)
+        for i in range(-(-height // LANES) * LANES):
+            for c in range(width):
+                block[c, i] = matrix[start + i, columns[c]] if i < height else 0.0
+        _absorb(view(upper), view(block), height, room)
+    return corner(upper, 0, width)
+
+
+@kernel
+def corner(matrix: np.ndarray, start: int, stop: int) -> np.ndarray:
+    """A copy of these rows and columns. Slicing would take far longer to compile."""
+    result = np.zeros((stop - start, stop - start))
+    for i in range(stop - start):
+        for j in range(stop - start):
+            result[i, j] = matrix[start + i, start + j]
+    return result
 
 
 def inverse(upper: np.ndarray) -> np.ndarray:
     """The inverse of an upper triangle. If it has none, some entries are not finite."""
-    result = np.zeros(upper.shape)
-    _back_substitute(upper.copy(), result)
-    return result
+    return invert(np.ascontiguousarray(upper), len(upper))
 
 
 def norms(matrix: np.ndarray) -> np.ndarray:
@@ -112,9 +134,10 @@ def norms(matrix: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _back_substitute(upper: np.ndarray, result: np.ndarray) -> None:
-    """Write the inverse of an upper triangle over zeros."""
-    size, rows = len(upper), view(result)
+def invert(upper: np.ndarray, size: int) -> np.ndarray:
+    """As `inverse`, for the first rows and columns of a contiguous triangle."""
+    result = np.zeros((size, size))
+    rows = view(result)
     for i in range(size - 1, -1, -1):
         row = rows[i]
         row[i] = 1.0
@@ -124,6 +147,7 @@ def _back_substitute(upper: np.ndarray, result: np.ndarray) -> None:
                 row[c] -= amount * later[c]
         for c in range(i, size):
             row[c] /= upper[i, i]
+    return result
 
 
 @kernel
@@ -131,16 +155,20 @@ def reflect_rows(
     x: np.ndarray, y: np.ndarray, shift: np.ndarray, row_scales: np.ndarray, ones: bool,
     triangle: np.ndarray, block_memory: np.ndarray,
 ) -> None:  # fmt: skip
-    """The triangle so far sits on top of each block of rows in turn, and absorbs it."""
-    upper, block, width = view(triangle), view(block_memory), len(triangle)
     for start in range(0, len(y), BLOCK_ROWS):
-        height = load_block(x, y, shift, row_scales, ones, start, block)
-        for j in range(0, width, PANEL):
-            h0, s0 = _reflect_in_panel(upper, block, height, j, j + PANEL)
-            h1, s1 = _reflect_in_panel(upper, block, height, j + 1, j + PANEL)
-            h2, s2 = _reflect_in_panel(upper, block, height, j + 2, j + PANEL)
-            h3, s3 = _reflect_in_panel(upper, block, height, j + 3, j + PANEL)
-            _reflect_rest(upper, block, height, j, width, (h0, h1, h2, h3), (s0, s1, s2, s3))
+        height = load_block(x, y, shift, row_scales, ones, start, view(block_memory))
+        _absorb(view(triangle), view(block_memory), height, len(triangle))
+
+
+@step
+def _absorb(upper: Pointer, block: Pointer, height: int, width: int) -> None:
+    """The triangle so far sits on top of a block of rows, and takes it in."""
+    for j in range(0, width, PANEL):
+        h0, s0 = _reflect_in_panel(upper, block, height, j, j + PANEL)
+        h1, s1 = _reflect_in_panel(upper, block, height, j + 1, j + PANEL)
+        h2, s2 = _reflect_in_panel(upper, block, height, j + 2, j + PANEL)
+        h3, s3 = _reflect_in_panel(upper, block, height, j + 3, j + PANEL)
+        _reflect_rest(upper, block, height, j, width, (h0, h1, h2, h3), (s0, s1, s2, s3))
 
 
 @kernel

@@ -6,7 +6,7 @@ import numpy as np
 
 from varsel.compiled import kernel, step
 from varsel.compiled.lanes import view
-from varsel.linalg.dense import Pointer, inverse, norms, qr_upper
+from varsel.linalg.dense import Pointer, invert, triangle_of
 from varsel.linalg.rank import RANK_TOLERANCE
 
 
@@ -19,12 +19,12 @@ class Solution(NamedTuple):
     rss: float
 
 
-def solve_independent(matrix: np.ndarray) -> Solution:
-    """Regress the last column on the others, none of which is redundant."""
-    upper = qr_upper(matrix)
+def solve_independent(matrix: np.ndarray, columns: np.ndarray) -> Solution:
+    """Regress the last of these columns on the others, none of which is redundant."""
+    upper = triangle_of(matrix, columns)
     rss = float(upper[-1, -1]) ** 2
-    upper[-1, -1] = -1  # the last column of the inverse is then the slopes
-    solved = inverse(upper)
+    upper[-1, -1] = -1  # The last column of the inverse is then the slopes.
+    solved = invert(upper, len(upper))
     return Solution(np.arange(len(upper) - 1), solved[:-1, -1], solved[:-1, :-1], rss)
 
 
@@ -35,34 +35,35 @@ def least_squares(
 
     `noise` is for columns that are residuals, whose own lengths no longer show their rounding.
     """
-    matrix = np.require(matrix, float, ["C", "A", "W"])
-    rows, width = matrix.shape
-    most = min(rows if max_rank is None else max_rank, rows, width - 1)
-    reflectors, inverse_columns = np.empty((most + 1, rows)), np.zeros((most + 1, most))
-    kept, ends = np.empty((2, most), np.intp)
-    noises = RANK_TOLERANCE * norms(matrix) if noise is None else np.full(width, noise)
-    rank, rss = _take_in_order(matrix, noises, reflectors, ends, inverse_columns, kept)
+    matrix = np.ascontiguousarray(matrix, float)
+    most = len(matrix) if max_rank is None else max_rank
+    rank, kept, inverse_columns, rss = take_in_order(matrix, most, noise or 0.0)
     return Solution(kept[:rank], inverse_columns[rank, :rank], inverse_columns[:rank, :rank].T, rss)
 
 
 @kernel
-def _take_in_order(
-    matrix: np.ndarray, noise: np.ndarray, reflectors: np.ndarray, ends: np.ndarray,
-    inverse_columns: np.ndarray, kept: np.ndarray,
-) -> tuple[int, float]:  # fmt: skip
+def take_in_order(
+    matrix: np.ndarray, max_rank: int, given_noise: float
+) -> tuple[int, np.ndarray, np.ndarray, float]:
     """Householder QR that skips redundant columns, and inverts the triangle as it grows.
 
-    Returns the rank and the RSS. The slopes are left after the last of `inverse_columns`.
+    Returns the rank, the kept columns, the inverse's columns followed by the slopes, and the RSS.
     """
-    us, inverted, last = view(reflectors), view(inverse_columns), matrix.shape[1] - 1
+    rows, width = matrix.shape
+    most = min(max_rank, rows, width - 1)
+    reflectors, inverse_columns = np.zeros((most + 1, rows)), np.zeros((most + 1, most))
+    kept, ends, noise = np.zeros(most, np.int64), np.zeros(most, np.int64), np.zeros(width)
+    us, inverted, last = view(reflectors), view(inverse_columns), width - 1
     rank, squares = 0, 0.0
     for j in range(last + 1):
-        if j < last and (rank == len(kept) or noise[j] == 0):
+        if j < last and rank == most:
             continue
-        v, slopes, end = us[rank], inverted[rank], 0
+        v, slopes, end, squares = us[rank], inverted[rank], 0, 0.0
         for i in range(len(matrix)):
             v[i] = matrix[i, j]
-            end = i + 1 if v[i] else end  # zeros below a triangle's diagonal cost nothing
+            squares += v[i] * v[i]
+            end = i + 1 if v[i] else end  # Zeros below a triangle's diagonal cost nothing.
+        noise[j] = given_noise or RANK_TOLERANCE * np.sqrt(squares)
         for k in range(rank):
             _reflect(us[k], v, k, ends[k])
             end, slopes[k] = max(end, ends[k]), 0.0
@@ -85,7 +86,7 @@ def _take_in_order(
                 slopes[k] /= -diagonal
             slopes[rank], kept[rank], ends[rank] = 1 / diagonal, j, end
             rank += 1
-    return rank, squares
+    return rank, kept, inverse_columns, squares
 
 
 @step

@@ -9,7 +9,7 @@ import numpy as np
 
 from varsel.errors import InputError
 from varsel.linalg.centring import centred
-from varsel.linalg.dense import inverse, norms, qr_upper
+from varsel.linalg.dense import inverse, norms, qr_upper, triangle_of
 from varsel.linalg.rank import RANK_TOLERANCE, clear_of_noise, settle
 from varsel.linalg.solve import Solution, least_squares, solve_independent
 from varsel.sample import Sample
@@ -105,19 +105,21 @@ class Triangle:
         positions = np.append(columns, -1).astype(np.intp)
         present = np.append(positions[:-1] >= 0, True)
         held = self.matrix, self.origin, self.excess
-        matrix, origin, excess = (part[..., positions] * present for part in held)
+        matrix, origin, excess = (part.take(positions, axis=-1) * present for part in held)
         return replace(self, matrix=matrix, origin=origin, excess=excess, independent=False)
 
     def solve(self, columns: np.ndarray) -> Solution:
         """Least squares on these design columns. The RSS is not floored."""
         if self.independent:
-            return solve_independent(self._with_response(columns))
-        return least_squares(self._with_response(columns), self.n - self.intercept)
+            return solve_independent(self.matrix, _with_response(columns))
+        return least_squares(
+            self.matrix.take(_with_response(columns), axis=1), self.n - self.intercept
+        )
 
     def score(self, columns: np.ndarray) -> tuple[float, int]:
         """The floored RSS on these design columns, and their rank."""
         if self.independent:
-            rss = float(qr_upper(self._with_response(columns))[-1, -1]) ** 2
+            rss = float(triangle_of(self.matrix, _with_response(columns))[-1, -1]) ** 2
             return max(rss, self.residual_floor), len(columns)
         solution = self.solve(columns)
         return max(solution.rss, self.residual_floor), len(solution.kept)
@@ -145,11 +147,6 @@ class Triangle:
         inside[columns] = True
         return np.flatnonzero(inside).tobytes()
 
-    def _with_response(self, columns: np.ndarray) -> np.ndarray:
-        positions = np.empty(len(columns) + 1, np.intp)
-        positions[:-1], positions[-1] = columns, -1
-        return self.matrix.take(positions, axis=1)
-
     @cached_property
     def _noise(self) -> np.ndarray:
         uncentred = np.hypot(self.norms, self.means * self.weight_sum**0.5)
@@ -169,3 +166,9 @@ class Triangle:
         for column in np.flatnonzero(~((self.norms > 1e-120) & (self.norms < 1e150))):
             if self.matrix[:, column].any() or self.excess[column]:
                 raise ScaleError(column)
+
+
+def _with_response(columns: np.ndarray) -> np.ndarray:
+    positions = np.empty(len(columns) + 1, np.intp)
+    positions[:-1], positions[-1] = columns, -1
+    return positions

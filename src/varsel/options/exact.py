@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from varsel.errors import InputError
 from varsel.options import option
-from varsel.options.search import SearchOptions, WorkOptions
+from varsel.options.search import HeldOutOptions, SearchOptions, WorkOptions
 from varsel.options.values import (
     FLAG,
     LISTS,
@@ -29,7 +29,7 @@ def _signs(name: str, typed: list[str]) -> dict[str, int]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ExactOptions(SearchOptions, WorkOptions):
+class ExactOptions(SearchOptions, WorkOptions, HeldOutOptions):
     title = "Exact search"
 
     by_size: bool = option(
@@ -58,6 +58,9 @@ class ExactOptions(SearchOptions, WorkOptions):
     )
     max_p: float | None = option(
         None, number(0, 1), "The highest p-value of any term but a forced one, tested whole."
+    )
+    one_se: bool = option(
+        True, FLAG, "By size with cv, pick the smallest model within one standard error of the best."
     )
     node_limit: int | None = option(
         None, whole(), "Stop after about this many nodes. On one thread, that is repeatable."

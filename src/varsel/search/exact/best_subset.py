@@ -21,10 +21,11 @@ from varsel.search.exact.proof import conclude, standing
 from varsel.search.exact.rules import Rules
 from varsel.search.exact.tree import Task
 from varsel.search.outcome import Outcome, Scored, Search
-from varsel.search.validation import measure_named, size_limit
+from varsel.search.sizes import validated_size
+from varsel.search.validation import Measure, judge_of, measure_named, size_limit
 from varsel.show.progress import progress
 
-_QUICK_FIT = 5e7  # rows × columns² up to which the tree goes before the stepwise search
+_QUICK_FIT = 1e8  # multiplications in a fit, up to which the tree goes before the stepwise search
 _ALONE = 0.003  # seconds before threads are worth starting
 _HARD = 0.1  # seconds before heuristics are worth running
 _SHORTCUT_NODES = 5_000
@@ -43,19 +44,22 @@ class BestSubset(ExactOptions, Search):
         super().__post_init__()
         if self.max_size is not None and self.min_size > self.max_size:
             raise InputError("`min_size` must not be above `max_size`.")
-        if measure_named(self.criterion):
+        if measure_named(self.criterion) and not self.by_size:
             raise InputError(
-                f"The exact search cannot rank by {self.criterion!r}, which has no bound. Use "
-                "`forward` with it, or `validate` to cross-validate the exact search."
+                f"The exact search cannot rank all models by {self.criterion!r}, which has no "
+                "bound. With `by_size` it chooses the size of the best subset."
             )
         if self.within is not None and self.by_size:
             raise InputError("`within` compares models of all sizes. By size, use `top`.")
 
     def __call__(self, problem: Problem) -> Outcome:
+        if name := measure_named(self.criterion):
+            judge_of(name, self, problem)  # It refuses a measure that does not suit the problem.
+            return validated_size(self, Measure(name, self), problem, self.time_limit)
         start, incumbents = clock(), self._incumbents(problem)
         tree = backend(problem, "tree")(incumbents.problem, incumbents.rules)
         run = Run(tree, incumbents, [Task.whole(incumbents)], self.node_limit or math.inf)
-        if problem.n * len(problem.terms.spare) ** 2 <= _QUICK_FIT:
+        if _fit_cost(problem) <= _QUICK_FIT:
             run.work(clock() + _ALONE)
         try:
             if run.open_tasks():
@@ -84,7 +88,7 @@ class BestSubset(ExactOptions, Search):
     def _persevere(self, run: Run, start: float) -> None:
         """Share the work out. The longer it lasts, the more goes into finding good incumbents."""
         limit = math.inf if self.time_limit is None else self.time_limit
-        threads = thread_count(self.threads)
+        problem, threads = run.incumbents.problem, thread_count(self.threads)
         with progress("Searching", self.time_limit) as bar:
 
             def watch() -> None:
@@ -97,8 +101,9 @@ class BestSubset(ExactOptions, Search):
 
             heuristics = Heuristics(run.incumbents, expired)
             if run.nodes:
-                run.work_on_threads(threads, min(clock() + _HARD, start + 0.1 * limit), watch)
-            elif not run.incumbents.problem.least_squares:
+                wait = _HARD * (1 + problem.least_squares * _fit_cost(problem) / 3e6)
+                run.work_on_threads(threads, min(clock() + wait, start + 0.1 * limit), watch)
+            elif not problem.least_squares:
                 heuristics.least_squares()
             if run.open_tasks():
                 began = clock()
@@ -139,3 +144,9 @@ class BestSubset(ExactOptions, Search):
         models, marks = zip(*sorted(rows, key=lambda row: len(row[0].subset)), strict=True)
         figures = {"proved": np.array(marks)}
         return replace(near, chosen=choice.subset, models=models, figures=figures)
+
+
+def _fit_cost(problem: Problem) -> int:
+    """About how many multiplications a step of the full model's fit takes."""
+    columns = len(problem.terms.spare)
+    return (min(problem.n, columns) if problem.least_squares else problem.n) * columns**2

@@ -52,6 +52,8 @@ class Task(Branch):
     @staticmethod
     def whole(incumbents: Incumbents) -> Task:
         state = np.zeros(len(incumbents.problem.terms), np.int8)
+        if incumbents.rules.only_marginality and not incumbents.by_size:
+            state[list(_copies(incumbents.problem))] = OUT
         state[list(incumbents.problem.forced)] = IN
         return Task(state, np.zeros(len(incumbents.limits)))
 
@@ -63,8 +65,35 @@ class Task(Branch):
         states[terms] = state
         return replace(self, state=states)
 
-    def branched(self, term: int) -> list[Task]:
-        return [self.moved(term, OUT), self.moved(term, IN)]
+    def branched(self, term: int, first: int = IN) -> list[Task]:
+        """The two halves, with the one to take first last."""
+        return [self.moved(term, -first), self.moved(term, first)]
+
+
+def _copies(problem: Problem) -> Iterator[int]:
+    """Terms that span nothing, or just what another term spans, to which they lose every tie."""
+    terms, triangle = problem.terms, problem.triangle
+    if triangle.independent or triangle.wide:
+        return
+    related = {term for child, parents in terms.parents.items() for term in (child, *parents)}
+    # Copies fit equally well, so each term is compared only with its neighbour in that order.
+    alone = {t: triangle.score(terms.columns([t])) for t in range(len(terms)) if t not in related}
+    kept = None
+    for term in sorted(alone, key=alone.__getitem__):
+        rss, rank = alone[term]
+        if not rank:
+            yield term
+        elif (
+            kept is not None
+            and math.isclose(rss, alone[kept][0], rel_tol=1e-9)
+            and alone[kept][1] == rank == triangle.score(terms.columns([kept, term]))[1]
+        ):
+            kept, copy = sorted(
+                [kept, term], key=lambda t: (t not in problem.forced, terms.tie_rank[t])
+            )
+            yield copy
+        else:
+            kept = term
 
 
 class Tree(Protocol):

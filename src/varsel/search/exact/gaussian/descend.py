@@ -4,8 +4,9 @@ import numpy as np
 
 from varsel.compiled import kernel, step
 from varsel.compiled.lanes import view
-from varsel.search.exact.gaussian.dual import H, raise_bounds, tighten_diagonal, worth_tightening
-from varsel.search.exact.gaussian.leaves import CAPACITY, Goal, narrow, settle_leaves
+from varsel.search.exact.gaussian.diagonal import tighten_diagonal, worth_tightening
+from varsel.search.exact.gaussian.dual import H, raise_bounds
+from varsel.search.exact.gaussian.leaves import Goal, narrow, settle_leaves
 from varsel.search.exact.gaussian.node import (
     TO_DROP,
     TO_FIX,
@@ -31,7 +32,7 @@ def descend(
     """Work on the stack until it is empty or stuck, the finds pile up, or the budget is spent."""
     settings, scratch = records[0], view(scratch_memory)
     goal = Goal(settings, view(limit), view(scale), view(shift), implications, view(finds))
-    while settings.level >= 0 and budget > 0 and settings.found < CAPACITY // 2:
+    while settings.level >= 0 and budget > 0 and settings.found < settings.enough:
         node = node_at(heads, stack, settings.level)
         head = node.head
         settings.nodes += 1
@@ -54,7 +55,7 @@ def descend(
         if bounded:
             if worth_tightening(node):
                 tighten_diagonal(node, scratch)
-                budget -= head.width * head.width * head.width // 4
+                budget -= head.width * head.width * head.width // 16
             marked = raise_bounds(node, goal, scratch)
             if not narrow(node, goal):
                 settings.level -= 1

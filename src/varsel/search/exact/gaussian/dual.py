@@ -1,16 +1,16 @@
 """The dual bound on the cost of dropping any set of a given size.
 
-The view `drops` is kept scaled so that P = I − V is positive definite. For any vector s, and with
-h = β + P·s, dropping a set then costs at least the sum of its prices h², less the charge s'P·s. So
-one sort bounds every size. Improving s, or tightening the scaling, only makes the bound stronger.
+With P = I − V positive semidefinite, any vector s, and h = β + P·s, dropping a set costs at least
+the sum of its prices h², less the charge s'P·s. So one sort bounds every size. Any s is valid, and
+the steps that improve it only make the bound stronger.
 """
 
 import numpy as np
 
-from varsel.compiled import inlined, step
-from varsel.compiled.lanes import blocks, spread, total, view, where
+from varsel.compiled import step
+from varsel.compiled.lanes import blocks, spread, total, where
 from varsel.search.exact.gaussian.leaves import Goal
-from varsel.search.exact.gaussian.node import TO_DROP, TO_FIX, Node, Pointer, add_outer, pool, sweep
+from varsel.search.exact.gaussian.node import TO_DROP, TO_FIX, Node, Pointer, pool
 
 # Rows of the scratch memory. H outlives the bound, for the choice of a branch.
 H, _PRICE, _SUMS, _RANK, _ORDERED, _SLACK = range(6)
@@ -19,13 +19,6 @@ _TARGETS = 3  # sizes to attack at one node
 _STEPS = 2  # for each of them
 # How far one step moves the shares, s and the cutoff. These affect only the speed.
 _SHARE_RATE, _DUAL_RATE, _CUTOFF_RATE = 1.5, 1.2, 0.3
-
-_SHRUNK = 0.85  # of the width at which D was last tightened
-_DEEP = 8  # moves to a leaf; a shallower subtree would not repay the work
-_FIRST_SWEEPS = 6
-_RESERVE = 0.1  # of an entry, kept as slack so that its neighbours can fall too
-_STRIDE = 0.6  # of the remaining slack, taken at each step
-_NEGLIGIBLE = 0.01
 
 
 @step
@@ -139,46 +132,3 @@ def _sort_prices(node: Node, scratch: Pointer) -> None:
         ordered[int(rank[i])] = counted[i]
     for i in range(1, width):  # equal prices share a rank, and leave gaps
         ordered[i] = max(ordered[i], ordered[i - 1])
-
-
-@inlined
-def worth_tightening(node: Node) -> bool:
-    head = node.head
-    depth = min(head.high - head.size, head.size + head.span - head.low)
-    return head.tight_width == 0 or (head.width < _SHRUNK * head.tight_width and depth > _DEEP)
-
-
-@step
-def tighten_diagonal(node: Node, scratch: Pointer) -> None:
-    """Lower D = I towards V, one entry at a time, following W = (D − V)⁻¹, and rescale to D = I.
-
-    Fixing and dropping keep D − V positive definite, but leave slack that weakens the bound.
-    """
-    width, drops = node.head.width, node.drops
-    d, line, inverse = scratch[0], scratch[1], view(scratch, 2)
-    for j in blocks(width):
-        d[j] = spread(1)
-        for i in range(width):
-            inverse[i][j] = drops[i][j]
-    for k in range(width):
-        inverse[k][k] -= 1
-    for k in range(width):
-        sweep(inverse, k, width, line)
-    for _ in range(1 if node.head.tight_width else _FIRST_SWEEPS):
-        for k in range(width):
-            # D − V stays positive definite until d[k] has fallen by 1 / W[k, k].
-            slack = 1 / inverse[k][k]
-            fall = _STRIDE * (slack - _RESERVE * d[k])
-            if abs(fall) > _NEGLIGIBLE * d[k]:
-                d[k] -= fall
-                for j in blocks(width):
-                    line[j] = inverse[k][j]
-                add_outer(inverse, line, line, fall * slack / (slack - fall), width)
-    for i in range(width):
-        d[i] = 1 / np.sqrt(d[i])
-        node.dual[i] /= d[i]
-    for j in blocks(width):
-        drops[-1][j] *= d[j]
-        for i in range(width):
-            drops[i][j] *= d[i] * d[j]
-    node.head.tight_width = width

@@ -25,6 +25,7 @@ SETTINGS = np.dtype(
         ("by_size", np.int64),  # so do the incumbents' sizes, which then do not compete
         ("two_sided", np.int64),  # nodes have a `drops` view; without one, there is no bound
         ("eager", np.int64),  # every find is sure to stand, so it may lower the limits at once
+        ("enough", np.int64),  # the descent pauses when it has this many finds
         ("margin", np.float64),  # covers the rounding error of any RSS or bound
         ("floor", np.float64),  # the RSS of a perfect fit
         ("level", np.int64),  # of the top of the stack

@@ -12,7 +12,6 @@ from varsel.compiled.lanes import padded, view
 from varsel.distributions import critical_value
 from varsel.model.problem import Problem
 from varsel.search.exact.gaussian.node import sweep
-from varsel.search.exact.gaussian.root import fill_products
 from varsel.search.exact.rules import FREE, IN, OUT, Rules
 
 _DOUBT = 1e-4
@@ -39,10 +38,11 @@ class Screen(NamedTuple):
         products = padded(len(columns) + 1, len(columns))
         products[:] = 0
         scaled = triangle.matrix[:, columns] / lengths[columns]
-        fill_products(products, scaled, triangle.matrix[:, -1] / lengths[-1])
+        response = triangle.matrix[:, -1] / lengths[-1]
+        products[:, : len(columns)] = np.column_stack([response, scaled]).T @ scaled
         single = np.diff(terms.starts)[owner] == 1
         least_gain = np.zeros(len(columns) + 1)
-        if rules.max_p is not None and 0 < 1 - rules.max_p < 1 and problem.baseline.gaussian:
+        if rules.max_p is not None and 0 < 1 - rules.max_p < 1:
             ranks = triangle.intercept + np.arange(len(least_gain))
             residual_dfs = np.maximum(problem.baseline.residual_df(ranks), 1)
             least_gain[:] = [critical_value(1 - rules.max_p, df) ** 2 / df for df in residual_dfs]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations, islice
 
 import numpy as np
@@ -10,7 +11,8 @@ import numpy as np
 from varsel.linalg import RANK_TOLERANCE
 from varsel.linalg.dense import norms
 from varsel.model.problem import Problem
-from varsel.search.exact.gaussian.descent import launch
+from varsel.search.exact.gaussian.launch import launch, launch_relaxed
+from varsel.search.exact.gaussian.relaxation import Probe, dependencies, longest, relaxed
 from varsel.search.exact.gaussian.root import Root
 from varsel.search.exact.incumbents import Incumbents
 from varsel.search.exact.rules import FREE, IN, OUT, Rules
@@ -33,6 +35,11 @@ _NEWCOMERS = 20
 class GaussianTree:
     problem: Problem
     rules: Rules
+
+    @cached_property
+    def _margins(self) -> np.ndarray:
+        pairs = [(term, p) for term, parents in self.problem.terms.parents.items() for p in parents]
+        return np.array(pairs, np.int64).reshape(-1, 2)
 
     def advance(self, branch: Task, incumbents: Incumbents) -> tuple[Sequence[Branch], int]:
         state = self.rules.follow(branch.state)
@@ -65,8 +72,8 @@ class GaussianTree:
                 return self._on_factor(task, free[widths.argmax()], incumbents)
             return _each_size(task, incumbents) or self._in_parts(task, free, room)
 
-        root = Root.of(problem, state)
-        if root.rss_none <= root.floor and _settle_ties(task, incumbents):
+        root = Root.of(problem, state, self._margins)
+        if root.rss_none <= root.triangle.residual_floor and _settle_ties(task, incumbents):
             return []
         held = np.flatnonzero(state[problem.terms.owner] != OUT)
         rss_all = root.rss_all if root.independent else problem.triangle.solve(held).rss
@@ -81,25 +88,46 @@ class GaussianTree:
         if not (incumbents.by_size or widths.all()):
             return self._without_idle(task, incumbents, free[widths == 0])
 
-        # An error well below the residual variance costs no pruning.
-        error = root.gram_error(len(root.owner), inflation)
-        baseline = problem.baseline
-        unit = max(1 / problem.n, 1e-5) * max(rss_all, root.floor)
-        if root.independent and error <= 0.1 * (unit if baseline.gaussian else baseline.dispersion):
-            return [launch(task, root, incumbents, error + root.triangle_error(inflation), True)]
+        if self._safe(root):
+            return [launch(task, root, incumbents, root.margin, True)]
 
         # Where the free terms can fit every row there is no bound, and only enumeration is left.
-        saturated = rss_all <= root.floor and baseline.residual_df(root.rank + len(root.owner)) <= 0
+        baseline = problem.baseline
+        saturated = (
+            rss_all <= root.triangle.residual_floor
+            and baseline.residual_df(root.rank + len(root.owner)) <= 0
+        )
         models = math.comb(len(free), min(room, len(free) // 2))
         if not saturated and (models > _FEW or room > 3):
-            return task.branched(_culprit(root, rss_all))
+            return self._untangle(task, root, rss_all, incumbents)
         if sizes := _each_size(task, incumbents):
             return sizes
         if models > _MOST_ENUMERATED:
             return [replace(task, hopeless=TOO_MANY)]
         columns = min(room * int(widths.max()), len(root.owner))
-        margin = 4 * root.gram_error(columns, 1) + root.triangle_error(1)
+        margin = 8 * root.gram_error(columns, columns**0.5 + 1) + root.triangle_error(1)
         return [launch(task, root, incumbents, margin, False)]
+
+    def _safe(self, root: Root) -> bool:
+        """Whether a descent's errors are so far below the variance that they cost no pruning."""
+        baseline = self.problem.baseline
+        variance = max(1 / baseline.n, 1e-5) * max(root.rss_all, root.triangle.residual_floor)
+        allowed = 0.1 * (variance if baseline.gaussian else baseline.dispersion)
+        return root.independent and root.gram_error(len(root.owner), root.reach) <= allowed
+
+    def _untangle(
+        self, task: Task, root: Root, rss_all: float, incumbents: Incumbents
+    ) -> Sequence[Branch]:
+        """Branch towards a safe descent, unless the relaxed models show that there is no need."""
+        weights, best = dependencies(root), incumbents.best()
+        if not weights.size:
+            return task.branched(_culprit(root, rss_all))
+        members = longest(root, weights)
+        if best is not None:
+            loose = relaxed(root, weights)
+            if len(loose.owner) and self._safe(loose):
+                return [Probe(task, members, launch_relaxed(task, loose, incumbents))]
+        return task.branched(members[0], OUT)
 
     def _on_factor(self, task: Task, term: int, incumbents: Incumbents) -> Sequence[Task]:
         """Branch on a wide term. The models without it go first, as they may rule out the rest."""
