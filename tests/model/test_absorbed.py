@@ -34,7 +34,9 @@ def test_the_sweep_rank_and_leverages_are_those_of_dense_algebra(seed, counts, w
     random, n = np.random.RandomState(seed), 40
     codes = np.column_stack([random.randint(count, size=n) for count in counts])
     weights = random.lognormal(size=n) if weighted else np.ones(n)
-    dummies = np.hstack([np.eye(count)[column] for count, column in zip(counts, codes.T, strict=True)])
+    dummies = np.hstack(
+        [np.eye(count)[column] for count, column in zip(counts, codes.T, strict=True)]
+    )
     scaled = dummies * np.sqrt(weights)[:, None]
     inverse = np.linalg.pinv(scaled, 1e-10)
     targets = random.randn(3, n)
@@ -100,7 +102,9 @@ def test_overdispersed_counts_get_quasi_poisson_errors():
 def test_levels_whose_counts_are_all_zero_change_no_slope():
     frame = PANEL.assign(count=PANEL["count"] * (PANEL.firm > 3))
     fit, rest = (
-        ModelSpace("count ~ a + c", rows, family="quasipoisson", absorb=["firm", "year"]).fit(SLOPES)
+        ModelSpace("count ~ a + c", rows, family="quasipoisson", absorb=["firm", "year"]).fit(
+            SLOPES
+        )
         for rows in (frame, frame[frame.firm > 3])
     )
     pd.testing.assert_frame_equal(fit.coefficients.loc[SLOPES], rest.coefficients.loc[SLOPES])
@@ -121,14 +125,18 @@ def test_effects_within_clusters_cost_no_degrees_of_freedom():
     expected = smf.ols("y ~ a + c", within).fit(cov_type="cluster", cov_kwds={"groups": PANEL.firm})
     np.testing.assert_allclose(fit.coefficients.std_error[SLOPES], expected.bse[SLOPES], rtol=1e-9)
     assert fit.criteria["within_r2"] == pytest.approx(expected.rsquared)
-    assert fit.criteria["overall_r2"] == pytest.approx(smf.ols("y ~ a + c + C(firm)", PANEL).fit().rsquared)
+    assert fit.criteria["overall_r2"] == pytest.approx(
+        smf.ols("y ~ a + c + C(firm)", PANEL).fit().rsquared
+    )
     assert "within R²" in str(fit)
 
 
 @pytest.mark.parametrize("family", RESPONSES)
 def test_what_the_factors_explain_is_set_aside(family):
     frame = PANEL.assign(age=1e6 + PANEL.b + PANEL.year / 7, tenure=PANEL.a + 1e3 * PANEL.year)
-    space = ModelSpace(f"{RESPONSES[family]} ~ a + b + age + tenure", frame, family=family, absorb=["firm", "year"])
+    space = ModelSpace(
+        f"{RESPONSES[family]} ~ a + b + age + tenure", frame, family=family, absorb=["firm", "year"]
+    )
     choice = space.best(0.001)
     assert choice.terms in (["a"], ["tenure"])
     assert "explain them fully: b, age" in " ".join(str(choice).split())

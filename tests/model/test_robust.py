@@ -69,7 +69,9 @@ def test_the_weighted_jackknife_is_that_of_refitting(cluster):
     frame = PANEL.head(120).assign(pair=np.arange(120) // 2)
     fit = space_of("weighted", frame, cluster=cluster, cov="CR3").fit(TERMS)
     without = [frame[frame[cluster] != label] for label in frame[cluster].unique()]
-    refits = np.array([space_of("weighted", rest).fit(TERMS).coefficients.estimate for rest in without])
+    refits = np.array(
+        [space_of("weighted", rest).fit(TERMS).coefficients.estimate for rest in without]
+    )
     squares = np.square(refits - fit.coefficients.estimate.to_numpy()).sum(axis=0)
     expected = np.sqrt(squares * (1 - 1 / len(refits)))
     np.testing.assert_allclose(fit.coefficients.std_error, expected, rtol=1e-9)
@@ -120,8 +122,9 @@ def test_max_p_and_stepwise_tests_allow_for_clusters():
 def test_sampling_weights_have_no_scale(model):
     frame, terms = noisy()
     first, second = (
-        space_of(model, frame.assign(w=frame.w * scale), terms, weights="w", weight_kind="sampling")
-        .best()
+        space_of(
+            model, frame.assign(w=frame.w * scale), terms, weights="w", weight_kind="sampling"
+        ).best()
         for scale in (1e-3, 1e3)
     )
     assert first.terms == second.terms
@@ -135,7 +138,9 @@ def test_frequency_weights_are_repeated_rows(options):
     weighted = space_of("poisson", frame, weights="times", weight_kind="frequency", **options)
     repeated = space_of("poisson", frame.loc[frame.index.repeat(frame.times)], **options)
     assert weighted.n == repeated.n == frame.times.sum()
-    pd.testing.assert_frame_equal(weighted.best().fit.coefficients, repeated.best().fit.coefficients)
+    pd.testing.assert_frame_equal(
+        weighted.best().fit.coefficients, repeated.best().fit.coefficients
+    )
     assert weighted.best().fit.criteria == pytest.approx(repeated.best().fit.criteria)
 
 
@@ -146,8 +151,14 @@ def test_every_search_and_check_takes_it_and_a_saved_model_keeps_it(model, optio
     searches = space.best, space.best_by_size, space.forward, space.backward, space.stepwise
     for choice in [*(search() for search in searches), space.lasso(), space.forward("cv")]:
         assert "a" in choice.terms
-    assert "The standard errors and tests are" in str(choice := space.best())
-    for check in space.stability(repeats=5), space.validate(folds=3), space.average(), space.infer():
+    choice = space.best()
+    assert "The standard errors and tests are" in str(choice)
+    for check in (
+        space.stability(repeats=5),
+        space.validate(folds=3),
+        space.average(),
+        space.infer(),
+    ):
         assert "a" in check.terms
     choice.save(tmp_path / "model.json")
     loaded = varsel.load(tmp_path / "model.json")
