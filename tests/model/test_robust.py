@@ -109,7 +109,9 @@ def test_max_p_and_stepwise_tests_allow_for_clusters():
     random = np.random.RandomState(3)
     frame = pd.DataFrame({"g": np.arange(800) // 20, "x": random.randn(800)})
     frame["flat"] = random.randn(40)[frame.g]
-    frame["y"] = frame.x + 0.25 * frame.flat + 2 * random.randn(40)[frame.g] + random.randn(800)
+    shocks = 2 * random.randn(40)[frame.g]
+    shocks -= np.polyfit(frame.flat, shocks, 1)[0] * frame.flat
+    frame["y"] = frame.x + 0.3 * frame.flat + shocks + random.randn(800)
     plain, clustered = (ModelSpace("y ~ x + flat", frame, cluster=g) for g in (None, "g"))
     assert plain.fit(["x", "flat"]).coefficients.p["flat"] < 0.01
     assert clustered.fit(["x", "flat"]).coefficients.p["flat"] > 0.2
@@ -168,7 +170,8 @@ def test_every_search_and_check_takes_it_and_a_saved_model_keeps_it(model, optio
 def test_a_level_that_one_cluster_holds_is_not_chosen_for_having_no_score():
     random, chosen = np.random.RandomState(0), 0
     for _ in range(20):
-        frame = pd.DataFrame({"g": np.arange(400) // 4, "y": random.randn(400)})
+        frame = pd.DataFrame({"g": np.arange(800) // 10})
+        frame["y"] = random.randn(80)[frame.g] + random.randn(800)
         frame["alone"] = 1.0 * (frame.g == 0)
         chosen += len(ModelSpace("y ~ alone", frame, cluster="g").best().terms)
     assert chosen <= 3
@@ -179,9 +182,9 @@ def test_separation_and_wide_tables():
     choice = space_of("binomial", frame, "a + b + sure", cluster="firm").best()
     assert "penalised" in str(choice)
     frame, terms = noisy(40)
-    frame = frame.head(30).assign(y=lambda rows: 3 * rows.a + rows.z0 / 2)
+    frame = frame.head(30).assign(y=lambda rows: 3 * rows.a + rows.y / 2)
     assert "a" in (choice := space_of("gaussian", frame, terms, cov="HC1").forward()).terms
-    assert "ordinary likelihoods" in str(choice)
+    assert "ordinary likelihoods" in " ".join(str(choice).split())
     with pytest.raises(InputError, match="`cluster`"):
         space_of("gaussian", frame, terms, cluster="firm").best()
 

@@ -118,8 +118,13 @@ class Covariance:
         rows = Influence.of(problem, full, float(problem.has_leverage))._replace(slight=_SLIGHT)
         meat = self._meat(rows) * n / max(n - self._absorbed(problem), 1)
         sandwich, ordinary = bread @ square_root(meat), np.linalg.norm(bread, axis=1)
+        ways: list[Groups | None] = [*self.ways] or [None]
+        if problem.has_leverage:  # What has no score is taken to vary as much as anything does.
+            worst = (np.linalg.norm(sandwich, axis=1) / ordinary).max()
+            unchecked = np.vstack([rows.unchecked(way) for way in ways])
+            sandwich = bread @ square_root(meat + worst**2 * unchecked.T @ unchecked)
         ratios = np.linalg.norm(sandwich, axis=1) / ordinary
-        # Two-way sums can cancel, and a column that only one cluster informs has no score at all.
+        # By chance, and above all with two ways, a variance can come out near zero.
         least = _LEAST_RATIO * np.linalg.norm(rows.scores) / len(bread) ** 0.5
         share = min(1.0, 2 * len(full.slopes) / self.units)
         rest = np.sqrt(np.maximum(ratios, least) ** 2 - (1 - share) * ratios**2)

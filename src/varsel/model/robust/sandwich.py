@@ -4,6 +4,7 @@ Everything is whitened by the model's information, so the model's own covariance
 and the bread drops out. What is left, the meat, does not depend on the columns' units.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -45,9 +46,26 @@ class Influence(NamedTuple):
         """
         if groups is None:
             return self.scores * self._inflation(self.leverage)[:, None]
-        sums, width = groups.sums(self.scores), self.design.shape[1]
-        which = np.bincount(groups.codes, self.leverage) > self.slight
-        order = np.argsort(groups.codes, kind="stable") if which.any() else groups.codes
+        sums = groups.sums(self.scores)
+        for batch, axes, leverage in self._axes(groups, self.slight):
+            along = np.einsum("gij,gi->gj", axes, sums[batch]) * (self._inflation(leverage) - 1)
+            sums[batch] += np.einsum("gij,gj->gi", axes, along)
+        return sums
+
+    def unchecked(self, groups: Groups | None) -> np.ndarray:
+        """A row for each direction that a single group or row informs, and so has no score."""
+        least = 1 - _FITTED_EXACTLY
+        if groups is None:
+            return self.design[self.leverage > least]
+        found = [axes.mT[leverage > least] for _, axes, leverage in self._axes(groups, least)]
+        return np.vstack([self.design[:0], *found])
+
+    def _axes(self, groups: Groups, least: float) -> Iterator[tuple[np.ndarray, ...]]:
+        """Batches of the groups with more leverage than this, with its axes and their shares."""
+        which, width = np.bincount(groups.codes, self.leverage) > least, self.design.shape[1]
+        if not which.any():
+            return
+        order = np.argsort(groups.codes, kind="stable")
         starts = np.cumsum(groups.sizes) - groups.sizes
         for size in np.unique(groups.sizes[which]):
             alike = np.flatnonzero(which & (groups.sizes == size))
@@ -56,14 +74,10 @@ class Influence(NamedTuple):
                 blocks = self.design[order[starts[batch, None] + np.arange(size)]]
                 if size > width:
                     leverage, axes = np.linalg.eigh(blocks.mT @ blocks)
+                    yield batch, axes, leverage
                 else:
                     axes, lengths, _ = np.linalg.svd(blocks.mT, full_matrices=False)
-                    leverage = lengths**2
-                along = np.einsum("gij,gi->gj", axes, sums[batch])
-                sums[batch] += np.einsum(
-                    "gij,gj->gi", axes, along * (self._inflation(leverage) - 1)
-                )
-        return sums
+                    yield batch, axes, lengths**2
 
     def _inflation(self, leverage: np.ndarray) -> np.ndarray:
         """What is fitted exactly has no score to enlarge."""
