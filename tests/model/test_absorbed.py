@@ -148,7 +148,7 @@ def test_every_check_takes_it_and_a_saved_model_predicts(family, cluster, tmp_pa
     frame = PANEL.assign(firm="firm " + PANEL.firm.astype(str))
     space = both(family, ["firm", "year"], frame=frame, cluster=cluster)[0]
     checks = space.stability(repeats=3), space.validate(folds=3), space.average(), space.infer()
-    for result in *checks, space.forward("cv", folds=3), space.lasso():
+    for result in *checks, space.forward("cv", folds=3), space.lasso("aic"):
         assert "a" in result.terms
     (choice := space.best()).save(tmp_path / "model.json")
     new = frame.tail(5).assign(year=[*frame.year.tail(5)[:4], np.nan])
@@ -157,11 +157,20 @@ def test_every_check_takes_it_and_a_saved_model_predicts(family, cluster, tmp_pa
     assert np.isnan(predicted.iloc[4])
 
 
+@pytest.mark.parametrize("family", RESPONSES)
+def test_shrunken_and_averaged_predictions_have_the_effects(family):
+    space = both(family, ["firm", "year"])[0]
+    for model in space.lasso(alpha=0.05), space.average():
+        errors = PANEL[RESPONSES[family]] - model.predict(PANEL)
+        assert (
+            max(errors.groupby(PANEL[name]).sum().abs().max() for name in ("firm", "year")) < 1e-6
+        )
+
+
 @pytest.mark.parametrize(
     ("formula", "options", "message"),
     [
         ("yes ~ a", {"family": "binomial", "absorb": "firm"}, "gaussian and poisson"),
-        ("y ~ a - 1", {"absorb": "firm"}, "intercept"),
         ("y ~ a", {"absorb": "row"}, "fit all 360 rows"),
     ],
 )

@@ -148,7 +148,11 @@ class Problem(ABC):
         """The model with these K intercepts and columns × K slopes, on the original scale."""
         intercept = self.baseline.intercept
         coefficients = np.append(intercepts[: int(intercept)], slopes)
-        return Estimate.point(columns, coefficients, intercept, deviance)
+        return self.with_effects(Estimate.point(columns, coefficients, intercept, deviance))
+
+    def with_effects(self, estimate: Estimate) -> Estimate:
+        """The estimate with any absorbed effects, at their best for its coefficients."""
+        return estimate
 
     def forcing(self, forced: Subset) -> "Problem":
         """The same problem with these terms in every model."""

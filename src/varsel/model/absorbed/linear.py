@@ -68,18 +68,17 @@ class AbsorbedLinearProblem(LinearProblem):
         return replace(super().compact(), effects=[])
 
     def estimate(self, subset: Subset, firth: bool = False) -> Estimate:
-        estimate = super().estimate(subset, firth)
-        columns, slopes, rss = estimate.columns, estimate.slopes, estimate.deviance
+        estimate = self.with_effects(super().estimate(subset, firth))
+        rss = estimate.deviance
         statistics = {
             "within_r2": 1 - rss / self.baseline.null_deviance,
             "overall_r2": 1 - rss / max(self.total, rss),
         }
-        return replace(
-            estimate,
-            effects=tuple(table[-1] - slopes @ table[columns] for table in self.effects),
-            statistics=statistics,
-            notes=(*self.notes, *estimate.notes),
-        )
+        return replace(estimate, statistics=statistics, notes=(*self.notes, *estimate.notes))
+
+    def with_effects(self, estimate: Estimate) -> Estimate:
+        effects = (table[-1] - estimate.slopes @ table[estimate.columns] for table in self.effects)
+        return replace(estimate, effects=tuple(effects))
 
     def leverages(self, estimate: Estimate, sample: Sample) -> np.ndarray:
         assert sample.absorbed is not None

@@ -167,6 +167,11 @@ class AbsorbedPoissonProblem(Problem):
             notes=self._notes,
         )
 
+    def with_effects(self, estimate: Estimate) -> Estimate:
+        eta = estimate.linear_predictor(self.sample.x, self.sample.offset)
+        effects = _maximise(self.sample, self.factors, self.sample.x[:, :0], eta).effects
+        return replace(estimate, effects=tuple(self.factors.split(effects)))
+
     def deviances(self, eta: np.ndarray, sample: Sample) -> np.ndarray:
         """The effects are fitted to these rows, since other rows may have other levels."""
         assert sample.absorbed is not None

@@ -56,9 +56,7 @@ class Within(NamedTuple):
 
 
 def factors_of(sample: Sample) -> Factors:
-    assert sample.absorbed is not None
-    if not sample.intercept:
-        raise InputError("The effects of `absorb` include an intercept. Keep it in the formula.")
+    assert sample.absorbed is not None and sample.intercept
     factors = Factors(sample.absorbed)
     if factors.rank >= len(sample):
         raise InputError(
