@@ -92,6 +92,7 @@ def test_the_choice_is_the_best_by_the_blended_wald_statistic(model):
     jackknife, ordinary = np.transpose(changes) @ changes * 35 / 36, np.linalg.inv(information)
     ratios, share = np.sqrt(jackknife.diagonal() / ordinary.diagonal()), 2 * len(names) / 36
     blend = (1 - share) * jackknife + share * ordinary * np.outer(ratios, ratios)
+    blend *= (1 + 3 * (np.log(len(y)) + 1) / (4 * 36)) ** 2
     slopes = full.coefficients.estimate.to_numpy()
 
     def judged(kept):

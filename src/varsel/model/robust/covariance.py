@@ -128,7 +128,10 @@ class Covariance:
         least = _LEAST_RATIO * np.linalg.norm(rows.scores) / len(bread) ** 0.5
         share = min(1.0, 2 * len(full.slopes) / self.units)
         rest = np.sqrt(np.maximum(ratios, least) ** 2 - (1 - share) * ratios**2)
-        return np.hstack([sandwich * (1 - share) ** 0.5, bread * rest[:, None]])
+        # A variance from G units has about G / 3 degrees of freedom for a normal column. This
+        # is the first term of the ratio of t's quantile to the normal's, at BIC's threshold.
+        doubt = 1 + (np.log(len(self.sample)) + 1) / (4 * self.units / 3)
+        return doubt * np.hstack([sandwich * (1 - share) ** 0.5, bread * rest[:, None]])
 
     def notes(self) -> tuple[str, ...]:
         counts = " and ".join(f"{len(way):,}" for way in self.ways)
