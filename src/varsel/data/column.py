@@ -170,13 +170,13 @@ class Column:
             for cell, number in fitting.items()
             if (value := number.value(decimal or self._assume(cells, cell, number))) is not None
         }
-        strays = [cell for cell in present if cell not in read]
+        strays = {cell: counts[cell] for cell in present if cell not in read}
         minority = 2 * sum(units[u] for u in {"", unit}) <= sum(counts[cell] for cell in present)
         if not self.numeric and (minority or _are_labels(fitting.values(), strays, len(present))):
             return None
         if strays:
             advice = "name it in `missing`, or leave the column out, or name it in `categorical`"
-            raise _error(cells, strays[0], f"among numbers. Correct the cell, or {advice}.")
+            raise _error(cells, next(iter(strays)), f"among numbers. Correct the cell, or {advice}.")
         if unit:
             self.notes.append(f"Column {self.name!r} was read as numbers in {unit}.")
         self.unit, self.decimal = unit, decimal
@@ -227,7 +227,7 @@ class Column:
         return {cell: usual.get(text, text) for cell, text in labels.items()}
 
 
-def _are_labels(numerals: Collection[Numeral], strays: list[Any], distinct: int) -> bool:
+def _are_labels(numerals: Collection[Numeral], strays: dict[Any, int], distinct: int) -> bool:
     """Whether cells that are mostly numbers are levels (2A, 3+) or codes (AB 1000) after all."""
     if distinct > FEW_LEVELS:
         codes = sum(bool(_CODE.fullmatch(label(cell))) for cell in strays)
@@ -235,7 +235,11 @@ def _are_labels(numerals: Collection[Numeral], strays: list[Any], distinct: int)
     if any(number.unit for number in numerals):
         return bool(strays) or any(number.unit[:1].isalpha() for number in numerals)
     is_count = all(number.digits.isdigit() for number in numerals)
-    return is_count and bool(strays) and all(_OPEN_ENDED.fullmatch(label(c)) for c in strays)
+    ranges = (
+        _OPEN_ENDED.fullmatch(label(cell)) or (rows > 2 and re.search(r"\d", label(cell)))
+        for cell, rows in strays.items()
+    )
+    return is_count and bool(strays) and all(ranges)
 
 
 def _tidy(cell: Any) -> Any:

@@ -1,6 +1,6 @@
 """Tables of any library as pandas frames, and their columns as numbers or levels."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -9,8 +9,6 @@ import pandas as pd
 from varsel.data.cells import NO_VALUE, number_in
 from varsel.data.cells import label as label
 from varsel.errors import InputError, require, unknown
-
-_BATCH_CELLS = 100_000
 
 
 @runtime_checkable
@@ -152,18 +150,6 @@ def numbers(column: pd.Series) -> np.ndarray:
     if (endless := np.isinf(values)).any():
         raise infinite(column, endless)
     return values
-
-
-def number_columns(frame: pd.DataFrame, names: Sequence[str]) -> Iterator[np.ndarray]:
-    """Each of these columns as numbers. Short ones come in batches, as a Series is slow to make."""
-    step = max(_BATCH_CELLS // max(len(frame), 1), 1)
-    for start in range(0, len(names), step):
-        batch = list(names[start : start + step])
-        part = frame[batch] if len(batch) > 10 else None
-        if part is not None and all(dtype.kind in "fiub" for dtype in set(part.dtypes)):
-            yield from part.to_numpy(np.float64, na_value=np.nan).T
-        else:
-            yield from (numbers(frame[name]) for name in batch)
 
 
 def check_columns(frame: pd.DataFrame, names: Iterable[str]) -> None:

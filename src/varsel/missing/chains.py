@@ -11,8 +11,8 @@ from itertools import islice
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtrs
-from threadpoolctl import threadpool_limits
 
+from varsel.parallel import single_threaded_blas
 from varsel.show.progress import progress
 
 WARM_UP, KEPT = 3, 4
@@ -25,6 +25,7 @@ _MOST_COLUMNS = 300
 _SCREENED = 60
 """In a table with more than `_MOST_COLUMNS`, a variable has at most so many predictors."""
 _ROWS_PER_PREDICTOR = 3
+_FEW_GAPS = 0.02
 _RIDGE = 1.0
 """The prior that steadies dependent columns and rare levels is worth one row."""
 
@@ -39,7 +40,7 @@ def impute(
     """
     columns = np.nonzero(np.isnan(values.T))[0]
     cells = np.empty((count, len(columns)))
-    with threadpool_limits(1, "blas"), progress("Imputing", count) as bar:
+    with single_threaded_blas(), progress("Imputing", count) as bar:
         chains = Chains(values, factors, response, np.random.default_rng(seed))
         for number, donors in enumerate(islice(chains.imputations(), count)):
             cells[number] = values[donors, columns]
@@ -105,6 +106,8 @@ class Chains:
     def _equation(self, variable: int, gaps: np.ndarray, own: slice) -> Equation:
         observed, width = np.flatnonzero(~gaps), self.table.shape[1]
         room, columns = len(observed) // _ROWS_PER_PREDICTOR, None
+        if gaps.mean() < _FEW_GAPS and width > 2 * _SCREENED:  # they cannot sway any estimate
+            room = min(room, _SCREENED // 3)
         if width > min(room + own.stop - own.start, _MOST_COLUMNS):
             # As in mice's quickpred, keep what is most related to the variable or to the response.
             rows = self.table[observed]
@@ -126,7 +129,8 @@ class Chains:
             fitted, drawn = self._regress(products, own, len(observed), afresh)
             offered, wanted = (table @ fitted).take(observed, axis=0), lacking @ drawn
         else:
-            rows, first = table[np.ix_(observed, columns)], int(columns.searchsorted(own.start))
+            rows = table.take(columns, axis=1).take(observed, axis=0)
+            first = int(columns.searchsorted(own.start))
             place = slice(first, first + own.stop - own.start)
             fitted, drawn = self._regress(rows.T @ rows, place, len(observed), afresh)
             offered, wanted = rows @ fitted, lacking[:, columns] @ drawn

@@ -14,7 +14,7 @@ from varsel.missing.chains import impute
 from varsel.sample import Sample
 
 _FEWEST, _MOST = 20, 100
-_MOST_WORK = 2e10
+_MOST_WORK = 6e9
 """Rows × columns² × imputations. A larger table gets only the fewest."""
 _MOST_IN_A_REPEAT = 40
 _FOR_MOMENTS = 10
