@@ -79,7 +79,7 @@ def test_a_fit_equals_that_with_dummies(family, options, factors):
     for name in "aic", "bic", "loglik":
         assert ours.criteria[name] == pytest.approx(theirs.criteria[name], rel=1e-10)
     np.testing.assert_allclose(ours.predict(PANEL), theirs.predict(PANEL), rtol=1e-8)
-    columns = [".fitted", ".hat", ".cooksd"]
+    columns = [".fitted", ".hat", ".std.resid"]
     np.testing.assert_allclose(ours.augment()[columns], theirs.augment()[columns], atol=1e-8)
 
 

@@ -92,7 +92,11 @@ def test_the_choice_is_the_best_by_the_blended_wald_statistic(model):
     jackknife, ordinary = np.transpose(changes) @ changes * 35 / 36, np.linalg.inv(information)
     ratios, share = np.sqrt(jackknife.diagonal() / ordinary.diagonal()), 2 * len(names) / 36
     blend = (1 - share) * jackknife + share * ordinary * np.outer(ratios, ratios)
-    blend *= (1 + 3 * (np.log(len(y)) + 1) / (4 * 36)) ** 2
+    shares = (
+        pd.DataFrame((ordinary @ x.T) ** 2 * w).T.groupby(frame.firm).sum() / ordinary.diagonal()
+    )
+    doubt = 1 + (np.log(len(y)) + 1) / 4 * np.square(shares).sum().to_numpy()
+    blend *= np.outer(doubt, doubt)
     slopes = full.coefficients.estimate.to_numpy()
 
     def judged(kept):
@@ -150,7 +154,8 @@ def test_frequency_weights_are_repeated_rows(options):
 @pytest.mark.parametrize("options", [{"cov": "HC1"}, {"cluster": ["firm", "year"]}])
 @pytest.mark.parametrize("model", ["gaussian", "binomial"])
 def test_every_search_and_check_takes_it_and_a_saved_model_keeps_it(model, options, tmp_path):
-    space = pickle.loads(pickle.dumps(space_of(model, *noisy(2), **options)))
+    frame, terms = noisy(2)
+    space = pickle.loads(pickle.dumps(space_of(model, frame.eval("y = y + a"), terms, **options)))
     searches = space.best, space.best_by_size, space.forward, space.backward, space.stepwise
     for choice in [*(search() for search in searches), space.lasso(), space.forward("cv")]:
         assert "a" in choice.terms

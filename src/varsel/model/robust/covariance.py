@@ -117,21 +117,24 @@ class Covariance:
         bread, n = full.information_root, len(self.sample) - len(full.information_root)
         rows = Influence.of(problem, full, float(problem.has_leverage))._replace(slight=_SLIGHT)
         meat = self._meat(rows) * n / max(n - self._absorbed(problem), 1)
-        sandwich, ordinary = bread @ square_root(meat), np.linalg.norm(bread, axis=1)
-        ways: list[Groups | None] = [*self.ways] or [None]
-        if problem.has_leverage:  # What has no score is taken to vary as much as anything does.
+        ordinary = np.linalg.norm(bread, axis=1)
+        sandwich, df = bread @ square_root(meat), np.full(len(bread), self.units / 3)
+        if problem.has_leverage:
+            ways: list[Groups | None] = [*self.ways] or [None]
+            # What has no score is taken to vary as much as anything does.
             worst = (np.linalg.norm(sandwich, axis=1) / ordinary).max()
             unchecked = np.vstack([rows.unchecked(way) for way in ways])
             sandwich = bread @ square_root(meat + worst**2 * unchecked.T @ unchecked)
+            counts = np.min([rows.effective_units(way, bread) for way in ways], axis=0)
+            df = np.minimum(counts / (self.lags + 1), self.units)
         ratios = np.linalg.norm(sandwich, axis=1) / ordinary
         # By chance, and above all with two ways, a variance can come out near zero.
         least = _LEAST_RATIO * np.linalg.norm(rows.scores) / len(bread) ** 0.5
         share = min(1.0, 2 * len(full.slopes) / self.units)
         rest = np.sqrt(np.maximum(ratios, least) ** 2 - (1 - share) * ratios**2)
-        # A variance from G units has about G / 3 degrees of freedom for a normal column. This
-        # is the first term of the ratio of t's quantile to the normal's, at BIC's threshold.
-        doubt = 1 + (np.log(len(self.sample)) + 1) / (4 * self.units / 3)
-        return doubt * np.hstack([sandwich * (1 - share) ** 0.5, bread * rest[:, None]])
+        blend = np.hstack([sandwich * (1 - share) ** 0.5, bread * rest[:, None]])
+        # To first order this is t's quantile over the normal's, at BIC's threshold.
+        return blend * (1 + (np.log(len(self.sample)) + 1) / (4 * df[:, None]))
 
     def notes(self) -> tuple[str, ...]:
         counts = " and ".join(f"{len(way):,}" for way in self.ways)

@@ -60,6 +60,13 @@ class Influence(NamedTuple):
         found = [axes.mT[leverage > least] for _, axes, leverage in self._axes(groups, least)]
         return np.vstack([self.design[:0], *found])
 
+    def effective_units(self, groups: Groups | None, bread: np.ndarray) -> np.ndarray:
+        """For each coefficient, how many equal groups or rows would inform it as evenly."""
+        shares = self.design @ (bread / np.linalg.norm(bread, axis=1, keepdims=True)).T
+        np.square(shares, out=shares)  # Each column now sums to one.
+        shares = shares if groups is None else groups.sums(shares)
+        return 1 / np.einsum("ij,ij->j", shares, shares)
+
     def _axes(self, groups: Groups, least: float) -> Iterator[tuple[np.ndarray, ...]]:
         """Batches of the groups with more leverage than this, with its axes and their shares."""
         which, width = np.bincount(groups.codes, self.leverage) > least, self.design.shape[1]
