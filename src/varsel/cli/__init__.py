@@ -125,6 +125,8 @@ class CommandParser(argparse.ArgumentParser):
                 if len(texts) > 1 and not value.repeats:
                     raise InputError(f"`{name}` is given more than once.")
                 given[name] = value.parse(name, [text.removeprefix(_MARK) for text in texts])
+        if len(formats := sorted(given.keys() & {"json", "markdown", "latex"})) > 1:
+            raise InputError(f"Give only one of `{formats[0]}` and `{formats[1]}`.")
         for record in self.records:
             record(**among(record, given))
         return given

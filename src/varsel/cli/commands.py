@@ -9,80 +9,23 @@ from typing import Any, NamedTuple
 
 import varsel
 from varsel.checks import as_spelt
-from varsel.cli.terminal import as_typed, complain, deliver, show, write
+from varsel.cli.terminal import Brief, as_typed, complain, deliver, show, write, write_table
 from varsel.errors import InputError, require
-from varsel.options import Given, Record, among, option, trust
+from varsel.options import Given, Record, among, command, trust
 from varsel.options.reading import ReadingOptions
 from varsel.options.space import CompareOptions, EstimatesOptions, FitOptions, SpaceOptions
 from varsel.options.values import COLUMN, FILE, FLAG, LISTS, NAMES, SHARE, WORD, one_of
 from varsel.output import check_target, csv_text, write_text
 from varsel.search.catalog import SEARCHES
+from varsel.show.blocks import Facts, Table
+from varsel.show.page import Page
 
+_OUTPUTS = ("save", "table", "plot", "predictions", "path", "output")
 # The commands, options and values for which a large file is loaded, and not streamed.
 _NEED_ROWS = {
     *("stability", "report", "gaps", "group_by", "ordered", "method", "fraction"),
-    *("press", "holdout", "residuals"),
+    *("predictions", "press", "holdout", "residuals", "effects"),
 }
-_CSV = "The CSV file to write. By default, standard output."
-
-
-@dataclass(frozen=True)
-class JsonOptions(Record):
-    title = "Output"
-    json: bool = option(False, FLAG, "Print strict JSON, and nothing else, to standard output.")
-
-
-@dataclass(frozen=True)
-class SaveOptions(JsonOptions):
-    save: str | None = option(None, FILE, "Save the model, for varsel predict.")
-
-
-@dataclass(frozen=True)
-class PlotOptions(JsonOptions):
-    plot: str | None = option(None, FILE, "Draw a figure, as .png, .svg or .pdf.")
-
-
-@dataclass(frozen=True)
-class ChoiceOptions(SaveOptions, PlotOptions):
-    table: str | None = option(None, FILE, "Write the models, with every criterion, as CSV.")
-    plot_kind: str | None = option(None, WORD, "criterion, map, path, coefficients or residuals.")
-
-
-@dataclass(frozen=True)
-class GapsOptions(PlotOptions):
-    plot_kind: str = option(
-        "pattern", one_of("pattern", "values"), "pattern, or values for observed beside imputed."
-    )
-
-
-@dataclass(frozen=True)
-class RivalOptions(JsonOptions):
-    title = "Models of your own"
-    model: Sequence[Sequence[str]] = option(
-        (), LISTS, "A model's terms, in place of searching. Repeat it for each."
-    )
-
-
-@dataclass(frozen=True)
-class PredictOptions(JsonOptions):
-    title = "Prediction"
-    model: str = option(None, FILE, "A file that `save` wrote.", "MODEL")
-    data: str = option(None, FILE, "The new rows, or - for standard input.", "FILE")
-    interval: str | None = option(
-        None, WORD, "confidence for the mean, or prediction for a single new response."
-    )
-    level: float = option(0.95, SHARE, "The coverage of the interval.")
-    weights: str | None = option(None, COLUMN, "Each new row's weight, for prediction intervals.")
-    keep: tuple[str, ...] = option((), NAMES, "Columns to copy beside the predictions.")
-    output: str | None = option(None, FILE, _CSV, "--output", "-o")
-
-
-@dataclass(frozen=True)
-class ExampleOptions(Record):
-    name: str = option(
-        "homes", WORD, "homes explains price, sold or visits; shop is a time series.", "NAME"
-    )
-    output: str | None = option(None, FILE, _CSV, "--output", "-o")
 
 
 def _choose(record: type[Record], name: str, given: Given) -> None:
@@ -91,19 +34,36 @@ def _choose(record: type[Record], name: str, given: Given) -> None:
         from varsel.selection.figures import check_kind
 
         check_kind(given["plot_kind"])
-    _hand_over(_called(record, name, given), given)
-
-
-def _gaps(name: str, given: Given) -> None:
-    _hand_over(_space(name, given).gaps, given)
-
-
-def _hand_over(result: Any, given: Given) -> None:
+    result = _called(record, name, given)
     if "save" in given:
         result.save(given["save"])
     if "table" in given:
-        write_text(given["table"], csv_text(result.table))
-    show(result, "json" in given)
+        write_table(result.table, given["table"])
+    _present(result, given)
+
+
+def _validate(name: str, given: Given) -> None:
+    bootstrap = given.get("method") == "bootstrap"
+    if "save" in given and not bootstrap:
+        raise InputError('`save` keeps the shrunken model, which needs `method="bootstrap"`.')
+    if bootstrap and given.keys() & {"predictions", "plot"}:
+        raise InputError("`predictions` and `plot` need cross-validation, and not the bootstrap.")
+    result = _called(trust.ValidateOptions, name, given)
+    if "predictions" in given:
+        write_text(given["predictions"], csv_text(result.predictions.reset_index()))
+    if "save" in given and result.shrunken is None:
+        raise InputError("There is no shrunken model to `save`. Run without it to see why.")
+    if "save" in given:
+        result.shrunken.save(given["save"])
+    _present(result, given)
+
+
+def _gaps(name: str, given: Given) -> None:
+    _present(_space(name, given).gaps, given)
+
+
+def _present(result: Any, given: Given) -> None:
+    show(result, given)
     if "plot" in given:
         from varsel.show import plots
 
@@ -124,11 +84,15 @@ def _criteria(name: str, given: Given) -> None:
     fit = space.fit(**among(FitOptions, given))
     if "save" in given:
         fit.save(given["save"])
-    show(Single(fit, space.design), "json" in given)
+    if "anova" in given:
+        tests = fit.anova()
+        show(Brief(Page(Table(tests, "Tests of whole terms")), {"anova": tests}), given)
+    else:
+        show(Single(fit, space.design), given)
 
 
 def _predict(name: str, given: Given) -> None:
-    options, reading = PredictOptions(**among(PredictOptions, given)), among(ReadingOptions, given)
+    options = command.PredictOptions(**among(command.PredictOptions, given))
     _check_outputs(given, options.model, options.data)
     import pandas as pd
 
@@ -137,29 +101,43 @@ def _predict(name: str, given: Given) -> None:
 
     model, kept, weights = varsel.load(options.model), options.keep, options.weights
     fit = model.fit if isinstance(model, varsel.Selection) else model
-    recipe = fit.recipe
     asked = [*kept, weights] if weights else kept
-    copied = [name for name in kept if as_spelt(name, recipe.columns) not in recipe.columns]
-    reading["missing"] = [*recipe.missing, *reading.get("missing", ())]
-    labels = [*copied, *recipe.factors]
-    new = varsel.read(
-        options.data, columns=[*asked, *recipe.columns], categorical=labels, **reading
-    )
-    for note in new.attrs.get("notes", ()):
-        complain(note, "note")
+    new = _new_rows(fit, given, asked, as_text=kept)
     spelt = {name: as_spelt(name, new.columns) for name in asked}
     if absent := [name for name in spelt.values() if name not in new]:
         raise InputError(f"The file has no column {absent[0]!r}.")
     by_row = new[spelt[weights]] if weights else 1.0
-    predicted = model.predict(new, options.interval, options.level, by_row)
-    beside = new[[spelt[name] for name in kept]]
+    predicted = model.predict(new, options.interval, options.level, by_row, times=options.times)
     marks = [] if fit.estimate.completion is None else [fit.imputed(new)]
-    table = pd.concat([beside, predicted, *marks], axis=1).reset_index(drop=not has_labels(new))
+    table = pd.concat([new[[spelt[name] for name in kept]], predicted, *marks], axis=1)
+    table = table.reset_index(drop=not has_labels(new))
     deliver(dumps(table) + "\n" if options.json else csv_text(table), options.output)
 
 
+def _score(name: str, given: Given) -> None:
+    model = varsel.load(given["model"])
+    fit = model.fit if isinstance(model, varsel.Selection) else model
+    target = fit.recipe.target
+    figures = model.score(_new_rows(fit, given, [*target.columns, *filter(None, [target.index])]))
+    show(Brief(Page(Facts(figures)), figures), given)
+
+
+def _new_rows(
+    fit: "varsel.Fit", given: Given, others: Sequence[str], as_text: Sequence[str] = ()
+) -> Any:
+    """The model's columns and some others, read as its own rows were."""
+    recipe, reading = fit.recipe, among(ReadingOptions, given)
+    reading["missing"] = [*recipe.missing, *reading.get("missing", ())]
+    copied = [name for name in as_text if as_spelt(name, recipe.columns) not in recipe.columns]
+    columns, labels = [*others, *recipe.columns], [*copied, *recipe.factors]
+    new = varsel.read(given["data"], columns=columns, categorical=labels, **reading)
+    for note in new.attrs.get("notes", ()):
+        complain(note, "note")
+    return new
+
+
 def _example(name: str, given: Given) -> None:
-    options = ExampleOptions(**given)
+    options = command.ExampleOptions(**given)
     deliver(csv_text(varsel.example(options.name)), options.output)
 
 
@@ -218,7 +196,7 @@ def _space_of_estimates(given: Given) -> "varsel.ModelSpace":
 
 def _check_outputs(given: Given, *inputs: str) -> None:
     """Refuse, before any work, an output that is an input, is named twice or cannot be drawn."""
-    paths = [given[name] for name in ("save", "table", "plot", "path", "output") if name in given]
+    paths = [given[name] for name in _OUTPUTS if name in given]
     if len({check_target(path, inputs).resolve() for path in paths}) < len(paths):
         raise InputError("Two outputs have the same file. Give each its own.")
     if "plot_kind" in given and "plot" not in given:
@@ -237,37 +215,41 @@ class Command(NamedTuple):
     usage: str = "FILE (--response COLUMN | --formula TEXT)"
 
 
+def _fitting(summary: str, run: Callable[[str, Given], None], *records: type[Record]) -> Command:
+    return Command(summary, run, (*records, SpaceOptions, EstimatesOptions))
+
+
 def _method(summary: str, record: type[Record], output: type[Record]) -> Command:
-    return Command(
-        summary, partial(_choose, record), (record, output, SpaceOptions, EstimatesOptions)
-    )
+    return _fitting(summary, partial(_choose, record), record, output)
 
 
+_SEARCHES = {name: _method(s.summary, s.options, command.ChoiceOutput) for name, s in SEARCHES.items()}
 COMMANDS = {
-    "Choose a model": {
-        **{name: _method(s.summary, s.options, ChoiceOptions) for name, s in SEARCHES.items()},
-        "compare": _method("Set searches or models side by side.", CompareOptions, RivalOptions),
+    "Choose a model": _SEARCHES | {
+        "compare": _method("Set searches or models side by side.", CompareOptions, command.Rivals),
     },
     "Judge the choice": {
-        "stability": _method(
-            "Select again on resampled rows.", trust.StabilityOptions, PlotOptions
+        "stability": _method("Select again on resampled rows.", trust.StabilityOptions, command.Plotted),
+        "validate": _fitting(
+            "Estimate the error on new rows.", _validate, trust.ValidateOptions, command.ValidationOutput
         ),
-        "validate": _method("Cross-validate the procedure.", trust.ValidateOptions, JsonOptions),
-        "average": _method("Average over the best models.", trust.AverageOptions, PlotOptions),
-        "infer": _method("Intervals that allow for selection.", trust.InferOptions, PlotOptions),
-        "report": Command(
-            "Write it all as a web page.", _report, (trust.ReportOptions, SpaceOptions)
+        "average": _method("Average over the best models.", trust.AverageOptions, command.Plotted),
+        "infer": _method("Intervals that allow for selection.", trust.InferOptions, command.Plotted),
+        "effect": _method("Estimate one term's effect.", trust.EffectOptions, command.Shown),
+        "report": _fitting("Write it all as a web page.", _report, trust.ReportOptions),
+    },
+    "Use a model": {
+        "criteria": _fitting("Fit given terms.", _criteria, FitOptions, command.FitOutput),
+        "predict": Command(
+            "Predict from a saved model.", _predict, (command.PredictOptions, ReadingOptions), "MODEL FILE"
+        ),
+        "score": Command(
+            "Judge a saved model on a test set.", _score, (command.NewData, command.Shown, ReadingOptions), "MODEL FILE"
         ),
     },
     "Other": {
-        "criteria": Command(
-            "Fit given terms.", _criteria, (FitOptions, SaveOptions, SpaceOptions, EstimatesOptions)
-        ),
-        "gaps": Command("Show the missing cells.", _gaps, (GapsOptions, SpaceOptions)),
-        "predict": Command(
-            "Predict from a saved model.", _predict, (PredictOptions, ReadingOptions), "MODEL FILE"
-        ),
-        "example": Command("Write example data.", _example, (ExampleOptions,), "[NAME]"),
+        "gaps": Command("Show the missing cells.", _gaps, (command.GapsOutput, SpaceOptions)),
+        "example": Command("Write example data.", _example, (command.ExampleOptions,), "[NAME]"),
         "compile": Command("Compile every search now, as for an image or CI.", _compile, (), ""),
     },
 }

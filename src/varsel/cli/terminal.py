@@ -3,9 +3,12 @@
 import io
 import re
 import sys
-from dataclasses import replace
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
-from varsel.output import write_text
+from varsel.output import csv_text, write_text
 from varsel.show.blocks import Block, Notice, Sentence, Table
 from varsel.show.page import Displayed, Page
 
@@ -13,18 +16,46 @@ from varsel.show.page import Displayed, Page
 _MENTION = re.compile(r"`([a-z][a-z0-9_]*)(?:=([^`]+))?`")
 _INDEX = re.compile(r" \(index \d+\)")  # how pandas would find a row
 _FLAGS = {"best_by_size": "--by-size", "executor": "--scheduler", "n": "--estimates"}
-_METHODS = {"best", "forward", "backward", "stepwise", "lasso", "stability", "validate", "infer"}
+_METHODS = {"best", "forward", "backward", "stepwise", "lasso", "ridge"} | {"stability", "validate", "infer", "effect", "average"}
 _VALUES = {"True": "", "None": " none"}
 
 
-def show(result: Displayed, json: bool = False) -> None:
-    """Print a result. JSON has standard output to itself, so its notices go to standard error."""
-    if not json:
-        write(f"{Page(map(_retyped, result.page()))}\n")
+@dataclass(frozen=True, repr=False)
+class Brief(Displayed):
+    """A result that Python gives as a bare table or mapping."""
+
+    blocks: Page
+    parts: dict[str, Any]
+
+    def page(self) -> Page:
+        return self.blocks
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.parts
+
+
+def show(result: Displayed, formats: Collection[str]) -> None:
+    """Print a result, in the format that is among the typed options if one is."""
+    if "json" in formats:  # JSON has standard output to itself.
+        write(result.to_json() + "\n")
+        for note in result.to_dict().get("notes", ()):
+            complain(note, "note")
         return
-    write(result.to_json() + "\n")
-    for note in getattr(result, "notes", ()):
-        complain(note, "note")
+    page = Page(map(_retyped, result.page()))
+    if "markdown" in formats or "latex" in formats:
+        from varsel.show.markup import latex, markdown
+
+        deliver((markdown if "markdown" in formats else latex)(page) + "\n", None)
+    else:
+        write(f"{page}\n")
+
+
+def write_table(table: Any, path: str) -> None:
+    """As CSV, unless the file's name asks for Markdown or LaTeX."""
+    from varsel.show.markup import latex, markdown
+
+    markup = {".md": markdown, ".tex": latex}.get(Path(path).suffix.casefold())
+    write_text(path, markup([Table(table)]) + "\n" if markup else csv_text(table))
 
 
 def write(text: str, encoding: str | None = None) -> None:

@@ -31,7 +31,7 @@ def numeric(wanted: str, accepts: Callable[[Any], bool], placeholder: str = "NUM
             raise InputError(f"`{name}` must be {wanted}, not {value!r}.")
         return int(value) if isinstance(value, Integral) else value
 
-    return Value(placeholder, check, _number)
+    return Value(placeholder, check, as_number)
 
 
 def whole(least: int = 0, most: float = math.inf) -> Value:
@@ -100,7 +100,7 @@ def _unquoted(name: str) -> str:
     return re.sub("^`([^`]+)`$", r"\1", name.strip())
 
 
-def _number(name: str, typed: list[str]) -> float | str | None:
+def as_number(name: str, typed: list[str]) -> float | str | None:
     """A word that is no number stays as it is, for the check to refuse."""
     for kind in int, float:
         with suppress(ValueError):
@@ -119,7 +119,7 @@ WORD = Value("WORD")
 FILE = Value("FILE")
 COLUMN = Value("COLUMN")
 CRITERION = Value("CRITERION")
-FOLDS = Value("N|COLUMN", _folds, _number)
+FOLDS = Value("N|COLUMN", _folds, as_number)
 SECONDS = number(placeholder="SECONDS")
 POSITIVE = numeric("a positive number", lambda x: 0 < x < math.inf)
 SHARE = numeric("a share between 0 and 1", lambda x: 0 < x < 1, "SHARE")

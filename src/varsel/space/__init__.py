@@ -184,20 +184,20 @@ class ModelSpace(Displayed):
         from varsel.comparison import compare_models, compare_searches
 
         options, problem, design = CompareOptions(**given), self.problem, self.design
+        by: Any = options.criteria
+        criteria = by if isinstance(by, list | tuple | None) else [by]
         if not models:
             searches = COMPARED if options.searches is None else options.searches
-            by: Any = options.criteria
-            criteria = by if isinstance(by, list | tuple | None) else [by]
             shared = among(ExactOptions, given) | self._time_order
             return compare_searches(problem, design, criteria, searches, **shared)
-        if any(value is not None for value in given.values()):
-            raise InputError("Given models are compared by every criterion, with no options.")
+        if len(criteria or ()) > 1 or given.keys() - {"criteria"}:
+            raise InputError("Given models take no options but one of `criteria`, for the weights.")
         first = models[0]
         if len(models) == 1 and isinstance(first, list | tuple):
             models = models if all(isinstance(item, str) for item in first) else tuple(first)
         named = first if isinstance(first, Mapping) else dict(enumerate(models, 1))
         subsets = {str(name): self.subset(model) for name, model in named.items()}
-        return compare_models(problem, design, subsets)
+        return compare_models(problem, design, subsets, *criteria or ())
 
     @takes(trust.StabilityOptions, misplaced)
     def stability(self, given: Given) -> Stability:
