@@ -39,7 +39,8 @@ def run(tmp_path, monkeypatch, capsys):
 
 
 @pytest.mark.parametrize(
-    "method", [*SEARCHES, "stability", "validate", "average", "infer", "compare", "report"]
+    "method",
+    [*SEARCHES, "stability", "validate", "average", "infer", "effect", "compare", "report"],
 )
 def test_every_python_option_has_a_flag(run, method):
     listed = set(re.findall(r"--[\w-]+", run(f"{method} --help").out))
@@ -217,6 +218,68 @@ def test_estimates_from_another_program(run):
     assert printed["terms"] == ["district", "area", "age", "photos"]
     assert "--weights needs rows" in run("best fitted.csv --estimates 500 --weights w", 2).err
     assert "columns" in run("best homes.csv --estimates 500", 2).err
+
+
+def test_a_saved_model_is_scored_on_a_test_set(run):
+    homes = pd.read_csv("homes.csv")
+    homes[:400].to_csv("train.csv", index=False)
+    homes[400:].to_csv("test.csv", index=False)
+    run("best train.csv -f 'price ~ area + age' --save model.json")
+    errors = homes[400:].price - smf.ols("price ~ area + age", homes[:400]).fit().predict(
+        homes[400:]
+    )
+    printed = json.loads(run("score model.json test.csv --json").out)
+    assert (printed["n"], printed["rmse"]) == pytest.approx((100, np.mean(errors**2) ** 0.5))
+
+
+def test_validate_writes_predictions_a_plot_and_a_shrunken_model(run):
+    line = "validate homes.csv -f 'sold ~ condition + station_km + age' --family binomial --json"
+    printed = json.loads(run(f"{line} --predictions held.csv --plot roc.svg --plot-kind roc").out)
+    held = pd.read_csv("held.csv")
+    assert np.mean((held.observed - held.prediction) ** 2) == pytest.approx(
+        printed["metrics"]["brier"]
+    )
+    assert Path("roc.svg").stat().st_size
+    run(f"{line} --method bootstrap --repeats 20 --save model.json")
+    assert varsel.load("model.json").predict(varsel.example()).between(0, 1).all()
+
+
+def test_an_effect_and_tests_of_terms_are_pythons(run):
+    space = ModelSpace("price ~ area + age + district", "homes.csv")
+    data = "homes.csv -f 'price ~ area + age + district' --json"
+    assert run(f"effect {data} --term age").out == space.effect("age").to_json() + "\n"
+    tests = json.loads(run(f"criteria {data} --anova").out)["anova"]
+    assert [row["F"] for row in tests] == list(space.fit().anova()["F"])
+
+
+def test_markdown_and_latex(run):
+    line = "best homes.csv -f 'price ~ area + station_km'"
+    assert "| station\\_km |" in run(f"{line} --markdown --table models.tex").out
+    assert "\\begin{tabular}" in Path("models.tex").read_text(encoding="utf-8")
+    assert "only one" in run(f"{line} --json --latex", 2).err
+
+
+def test_a_column_gives_the_folds(run):
+    homes = pd.read_csv("homes.csv").assign(fold=lambda table: table.index % 3)
+    homes.to_csv("folds.csv", index=False)
+    printed = json.loads(run("validate folds.csv -f 'price ~ area' --folds fold --json").out)
+    errors = [
+        test.price - smf.ols("price ~ area", homes.drop(test.index)).fit().predict(test)
+        for _, test in homes.groupby("fold")
+    ]
+    assert printed["metrics"]["mae"] == pytest.approx(pd.concat(errors).abs().mean())
+    assert "--exclude" in run("lasso folds.csv -y price -c cv --folds fold", 2).err
+
+
+def test_gaps_are_imputed_shown_and_marked_in_predictions(run):
+    homes = pd.read_csv("homes.csv")[["price", "area", "age"]]
+    homes.loc[::4, "age"] = np.nan
+    homes.to_csv("gaps.csv", index=False)
+    assert json.loads(run("best gaps.csv -y price --save model.json --json").out)["n"] == 500
+    assert "age (125)" in run("gaps gaps.csv -y price").out
+    predicted = pd.read_csv(io.StringIO(run("predict model.json gaps.csv").out))
+    assert predicted["prediction"].notna().all()
+    assert list(predicted["imputed"]) == list(homes["age"].isna())
 
 
 def test_streaming_gives_the_same_choice(run):

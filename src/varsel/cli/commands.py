@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import partial
 from operator import methodcaller
 from typing import Any, NamedTuple
@@ -14,7 +13,6 @@ from varsel.errors import InputError, require
 from varsel.options import Given, Record, among, command, trust
 from varsel.options.reading import ReadingOptions
 from varsel.options.space import CompareOptions, EstimatesOptions, FitOptions, SpaceOptions
-from varsel.options.values import COLUMN, FILE, FLAG, LISTS, NAMES, SHARE, WORD, one_of
 from varsel.output import check_target, csv_text, write_text
 from varsel.search.catalog import SEARCHES
 from varsel.show.blocks import Facts, Table
@@ -107,7 +105,8 @@ def _predict(name: str, given: Given) -> None:
     if absent := [name for name in spelt.values() if name not in new]:
         raise InputError(f"The file has no column {absent[0]!r}.")
     by_row = new[spelt[weights]] if weights else 1.0
-    predicted = model.predict(new, options.interval, options.level, by_row, times=options.times)
+    times = {name: given[name] for name in given.keys() & {"times"}}
+    predicted = model.predict(new, options.interval, options.level, by_row, **times)
     marks = [] if fit.estimate.completion is None else [fit.imputed(new)]
     table = pd.concat([new[[spelt[name] for name in kept]], predicted, *marks], axis=1)
     table = table.reset_index(drop=not has_labels(new))
@@ -116,7 +115,9 @@ def _predict(name: str, given: Given) -> None:
 
 def _score(name: str, given: Given) -> None:
     model = varsel.load(given["model"])
-    fit = model.fit if isinstance(model, varsel.Selection) else model
+    if not isinstance(model, varsel.Selection):
+        raise InputError("Only a model that a search chose can be scored.")
+    fit = model.fit
     target = fit.recipe.target
     figures = model.score(_new_rows(fit, given, [*target.columns, *filter(None, [target.index])]))
     show(Brief(Page(Facts(figures)), figures), given)
@@ -223,28 +224,44 @@ def _method(summary: str, record: type[Record], output: type[Record]) -> Command
     return _fitting(summary, partial(_choose, record), record, output)
 
 
-_SEARCHES = {name: _method(s.summary, s.options, command.ChoiceOutput) for name, s in SEARCHES.items()}
+_SEARCHES = {
+    name: _method(s.summary, s.options, command.ChoiceOutput) for name, s in SEARCHES.items()
+}
 COMMANDS = {
-    "Choose a model": _SEARCHES | {
+    "Choose a model": _SEARCHES
+    | {
         "compare": _method("Set searches or models side by side.", CompareOptions, command.Rivals),
     },
     "Judge the choice": {
-        "stability": _method("Select again on resampled rows.", trust.StabilityOptions, command.Plotted),
+        "stability": _method(
+            "Select again on resampled rows.", trust.StabilityOptions, command.Plotted
+        ),
         "validate": _fitting(
-            "Estimate the error on new rows.", _validate, trust.ValidateOptions, command.ValidationOutput
+            "Estimate the error on new rows.",
+            _validate,
+            trust.ValidateOptions,
+            command.ValidationOutput,
         ),
         "average": _method("Average over the best models.", trust.AverageOptions, command.Plotted),
-        "infer": _method("Intervals that allow for selection.", trust.InferOptions, command.Plotted),
+        "infer": _method(
+            "Intervals that allow for selection.", trust.InferOptions, command.Plotted
+        ),
         "effect": _method("Estimate one term's effect.", trust.EffectOptions, command.Shown),
         "report": _fitting("Write it all as a web page.", _report, trust.ReportOptions),
     },
     "Use a model": {
         "criteria": _fitting("Fit given terms.", _criteria, FitOptions, command.FitOutput),
         "predict": Command(
-            "Predict from a saved model.", _predict, (command.PredictOptions, ReadingOptions), "MODEL FILE"
+            "Predict from a saved model.",
+            _predict,
+            (command.PredictOptions, ReadingOptions),
+            "MODEL FILE",
         ),
         "score": Command(
-            "Judge a saved model on a test set.", _score, (command.NewData, command.Shown, ReadingOptions), "MODEL FILE"
+            "Judge a saved model on a test set.",
+            _score,
+            (command.NewData, command.Shown, ReadingOptions),
+            "MODEL FILE",
         ),
     },
     "Other": {

@@ -16,7 +16,13 @@ from varsel.show.page import Displayed, Page
 _MENTION = re.compile(r"`([a-z][a-z0-9_]*)(?:=([^`]+))?`")
 _INDEX = re.compile(r" \(index \d+\)")  # how pandas would find a row
 _FLAGS = {"best_by_size": "--by-size", "executor": "--scheduler", "n": "--estimates"}
-_METHODS = {"best", "forward", "backward", "stepwise", "lasso", "ridge"} | {"stability", "validate", "infer", "effect", "average"}
+_METHODS = {"best", "forward", "backward", "stepwise", "lasso", "ridge"} | {
+    "stability",
+    "validate",
+    "infer",
+    "effect",
+    "average",
+}
 _VALUES = {"True": "", "None": " none"}
 
 

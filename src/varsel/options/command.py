@@ -5,7 +5,19 @@ from dataclasses import dataclass
 from typing import Any
 
 from varsel.options import Record, option
-from varsel.options.values import COLUMN, FILE, FLAG, LISTS, NAMES, SHARE, WORD, Value, as_number, one_of, split_names
+from varsel.options.values import (
+    COLUMN,
+    FILE,
+    FLAG,
+    LISTS,
+    NAMES,
+    SHARE,
+    WORD,
+    Value,
+    as_number,
+    one_of,
+    split_names,
+)
 
 _CSV = "The CSV file to write. By default, standard output."
 

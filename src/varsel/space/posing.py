@@ -16,7 +16,7 @@ from varsel.errors import InputError, unknown
 from varsel.families import Family, resolve_family
 from varsel.folds import own_folds
 from varsel.model.problem import Problem, make_problem
-from varsel.model.robust import robust
+from varsel.model.robust import robust, with_robust_errors
 from varsel.options import Given, among, declared
 from varsel.options.data import DataOptions
 from varsel.options.reading import ReadingOptions
@@ -99,7 +99,8 @@ def _family(options: PosingOptions, formula: str | None = None) -> Family:
 def _posed(prepared: Prepared, family: Family, options: PosingOptions) -> tuple[Design, Problem]:
     design, rows, folds = prepared
     terms = design.terms
-    pose: Callable[[Any], Problem] = partial(
+    streamed: dict[str, Any] = {"fold_triangles": folds} if folds else {}
+    pose: Callable[..., Problem] = partial(
         _problem,
         cov=options.cov,
         lags=options.lags,
@@ -108,17 +109,25 @@ def _posed(prepared: Prepared, family: Family, options: PosingOptions) -> tuple[
         forced=terms.with_parents(terms.subset(options.include)),
         convention=options.convention,
         variance=options.variance,
-        **({"fold_triangles": folds} if folds else {}),
+        **streamed,
     )
     if design.incomplete is not None or isinstance(rows, Iterator):
         from varsel.missing import with_imputations  # Complete data should not wait for SciPy.
 
-        return with_imputations(design, cast(Any, rows), pose, options)
+        each = partial(pose, wrap=with_robust_errors)  # Searches compare the pooled estimates.
+        return with_imputations(design, cast(Any, rows), each, options)
     if options.cov or not family.gaussian:  # Fits go back to the rows, so they must be ours.
         design = replace(design, sample=deepcopy(design.sample))
         return design, pose(design.sample)
     return design, pose(rows)
 
 
-def _problem(rows: Any, *, cov: str | None, lags: int | None, **settings: Any) -> Problem:
-    return robust(make_problem(rows, **settings), cov, lags)
+def _problem(
+    rows: Any,
+    *,
+    cov: str | None,
+    lags: int | None,
+    wrap: Callable[..., Problem] = robust,
+    **settings: Any,
+) -> Problem:
+    return wrap(make_problem(rows, **settings), cov, lags)
