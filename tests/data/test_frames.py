@@ -60,7 +60,7 @@ def test_dates_and_durations_count_in_days():
 
 def test_booleans_with_gaps_are_numbers():
     frame = table(4).assign(flag=[True, None, False, True])
-    assert columns(design_of("y ~ flag", frame)).flag.tolist() == [1, 0, 1]
+    assert columns(design_of("y ~ flag", frame, incomplete="drop")).flag.tolist() == [1, 0, 1]
 
 
 def test_levels_follow_the_declared_order_and_unused_ones_have_no_column():
@@ -213,9 +213,12 @@ def test_arrays_are_not_copied_and_agree_with_frames():
 def test_arrays_with_gaps_lose_those_rows():
     X, y = np.random.default_rng(0).normal(size=(9, 2)), np.arange(9.0)
     X[2, 1], y[4] = np.nan, np.nan
-    assert design_of_arrays(X, y).rows.tolist() == [0, 1, 3, 5, 6, 7, 8]
+    assert design_of_arrays(X, y, incomplete="drop").rows.tolist() == [0, 1, 3, 5, 6, 7, 8]
     masked = np.ma.masked_greater(np.arange(18.0).reshape(9, 2), 15)
-    assert design_of_arrays(masked, np.ma.masked_less(np.arange(9), 1)).usage.rows_used == 7
+    assert design_of_arrays(masked, np.ma.masked_less(np.arange(9), 1)).usage.imputed == {
+        "x0": 1,
+        "x1": 1,
+    }
 
 
 @pytest.mark.parametrize(

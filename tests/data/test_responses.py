@@ -1,18 +1,16 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 from tables import table
 
+from varsel import ModelSpace, load
 from varsel.data.design import design_of, design_of_arrays
 from varsel.errors import InputError
-from varsel.families import Family, resolve_family
+from varsel.families import resolve_family
 
-
-def reading(kind):
-    return type(kind, (Family,), {"response": kind})(kind)
-
-
-COX, ORDINAL, CLASSES = map(reading, ["survival", "ordered", "classes"])
+COX, ORDINAL, CLASSES = map(resolve_family, ["cox", "ordinal", "multinomial"])
 SEEN = np.arange(60) % 3 == 0
 
 
@@ -209,3 +207,15 @@ def test_weights_outside_gaussian_and_gamma_are_judged_by_their_values():
 def test_bad_weights_and_groups_get_their_cause(options, message):
     with pytest.raises(InputError, match=message):
         design_of("y ~ a", table(), **options)
+
+
+@pytest.mark.parametrize("damage", [{"labels": ["1", "1", "2"]}, {"labels": []}, {"variables": []}])
+def test_saved_groups_that_do_not_fit_their_effects_are_refused(damage, tmp_path):
+    fit = ModelSpace("y ~ a", frame := table(), absorb="k").fit()
+    fit.save(path := tmp_path / "model.json")
+    np.testing.assert_allclose(load(path).predict(frame), fit.predict(frame))
+    document = json.loads(path.read_text())
+    document["recipe"]["response"]["absorbed"][0] |= damage
+    path.write_text(json.dumps(document))
+    with pytest.raises(InputError, match="damaged"):
+        load(path)

@@ -15,11 +15,11 @@ def test_rows_and_advice_agree_with_dropna(seed):
     rng = np.random.default_rng(seed)
     frame = table(200, seed)
     frame = frame.mask(rng.random(frame.shape) < rng.choice([0, 0.02, 0.3], frame.shape[1]))
-    design = design_of("y ~ .", frame)
+    design = design_of("y ~ .", frame, incomplete="drop")
     assert design.rows.tolist() == frame.dropna().index.tolist()
     assert design.usage.missing == {k: v for k, v in frame.isna().sum().items() if v}
     if advice := design.usage.recovery:
-        without = design_of("y ~ .", frame, exclude=advice.columns).usage
+        without = design_of("y ~ .", frame, exclude=advice.columns, incomplete="drop").usage
         assert without.rows_used == len(design.rows) + advice.rows and "y" not in advice.columns
     else:
         assert len(design.rows) > 0.9 * frame.y.count()
@@ -28,7 +28,7 @@ def test_rows_and_advice_agree_with_dropna(seed):
 def test_the_account_names_the_costly_columns():
     frame = table(100)
     frame.loc[:39, ["a", "b"]], frame.loc[50, "c"], frame.loc[60, "y"] = np.nan, np.nan, np.nan
-    usage = design_of("y ~ .", frame).usage
+    usage = design_of("y ~ .", frame, incomplete="drop").usage
     assert usage.sentences() == [
         "58 of 100 rows used: 42 left out for missing values in a (40), b (40), c (1) and y (1)."
     ]
@@ -43,7 +43,7 @@ def test_gaps_in_unused_columns_cost_nothing():
 def test_no_complete_row_names_the_columns():
     frame = table().assign(a=[np.nan, 1.0] * 30, b=[1.0, np.nan] * 30)
     with pytest.raises(InputError, match=r"Too few rows: 0.* a \(30\) and b \(30\).*recover"):
-        design_of("y ~ .", frame)
+        design_of("y ~ .", frame, incomplete="drop")
 
 
 @pytest.mark.parametrize("weights", ["w", "w * 1", lambda t: t.w, lambda t: t.w.tolist()])
@@ -157,7 +157,7 @@ def test_shares_with_trials_are_not_taken_for_counts():
 def test_logic_has_three_values_as_in_r(term, expected):
     cells = [1, 0, np.nan]
     frame = table(9).assign(p=np.repeat(cells, 3), q=cells * 3)
-    design, expected = design_of(f"y ~ {term}", frame), np.array(expected, float)
+    design, expected = design_of(f"y ~ {term}", frame, incomplete="drop"), np.array(expected, float)
     assert design.rows.tolist() == np.flatnonzero(expected >= 0).tolist()
     np.testing.assert_array_equal(design.recipe.matrix(frame)[:, 0], expected)
 
