@@ -1,6 +1,7 @@
 """Seeded generalised linear problems, and statsmodels' fits of them."""
 
 import warnings
+from itertools import combinations
 
 import numpy as np
 import statsmodels.api as sm
@@ -68,6 +69,17 @@ def problem_of(x, y, name="binomial", link=None, theta=None, **rows):
     terms = Terms.numeric(f"x{j}" for j in range(x.shape[1]))
     sample = Sample(x, np.asarray(y, float), **rows)
     return make_problem(sample, terms, resolve_family(name, link, theta=theta))
+
+
+def every_model(problem):
+    """(subset, deviance, rank) of each model that keeps the forced terms and marginality."""
+    count = len(problem.terms)
+    subsets = (s for size in range(count + 1) for s in combinations(range(count), size))
+    return [
+        (subset, *problem.score(subset))
+        for subset in subsets
+        if problem.terms.with_parents(subset + problem.forced) == subset
+    ]
 
 
 def oracle(problem, subset):

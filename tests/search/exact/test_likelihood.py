@@ -1,11 +1,10 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from itertools import combinations
 
 import numpy as np
 import pandas as pd
 import pytest
-from likelihood_problems import KINDS, problem_of, random_problem
+from likelihood_problems import KINDS, every_model, problem_of, random_problem
 from numpy.testing import assert_allclose
 
 from varsel import ModelSpace
@@ -14,17 +13,6 @@ from varsel.search.exact import BestSubset
 from varsel.search.exact.likelihood.tree import LikelihoodTree
 from varsel.search.exact.rules import FREE
 from varsel.search.exact.tree import Task
-
-
-def every_model(problem):
-    """(subset, deviance, rank) of each model that keeps the forced terms and marginality."""
-    count = len(problem.terms)
-    subsets = (s for size in range(count + 1) for s in combinations(range(count), size))
-    return [
-        (subset, *problem.score(subset))
-        for subset in subsets
-        if problem.terms.with_parents(subset + problem.forced) == subset
-    ]
 
 
 def span_of(problem, subset):

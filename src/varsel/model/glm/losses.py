@@ -164,12 +164,17 @@ def _fill_point(kind: int, theta: float, y: np.ndarray, point: np.ndarray) -> No
     fill_point(kind, theta, y, point)
 
 
-def evaluate(family: Generalised, eta: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """The unweighted loss, slope and curvature of each row."""
+def with_rates(family: Generalised, eta: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """The unweighted `RowLoss` of each row."""
     point = np.empty((FIELDS, len(y)))
     point[ETA] = eta
     _fill_point(*kind_of(family), np.array(y, float), point)
-    return point[LOSS : CURVATURE + 1]
+    return point[LOSS:]
+
+
+def evaluate(family: Generalised, eta: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """The unweighted loss, slope and curvature of each row."""
+    return with_rates(family, eta, y)[:3]
 
 
 def information(family: Generalised, eta: np.ndarray) -> np.ndarray:

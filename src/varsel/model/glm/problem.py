@@ -165,10 +165,9 @@ class GeneralisedProblem(Problem):
     def derivatives(self, eta: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         data = self.data
         loss, slope, curvature = evaluate(self.family, eta[0] + data.offset, data.y)
-        deviance = np.nan_to_num(
-            2 * data.weights @ (loss - data.least_loss), nan=np.inf, posinf=np.inf
-        )
-        return float(deviance), (data.weights * slope)[None], (data.weights * curvature)[None, None]
+        deviance = 2 * float(data.weights @ (loss - data.least_loss))
+        deviance = math.inf if math.isnan(deviance) else deviance
+        return deviance, (data.weights * slope)[None], (data.weights * curvature)[None, None]
 
     def working(self, eta: np.ndarray, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
         weights = _weights(sample)

@@ -142,12 +142,11 @@ class FreeThetaProblem(GeneralisedProblem):
         sag by half of what those models lose there.
         """
 
+        below, above = self._rise(low), self._rise(high)
+
         def sag(theta: float) -> float:
-            model = low if theta < low.theta else high
-            if low.theta <= theta <= high.theta:
-                return 1.0
-            eta = model.fitted.eta
-            return 1 + max(self._loss(eta, theta) - self._loss(eta, model.theta), 0) / 2
+            rise = below(theta) if theta < low.theta else above(theta) if theta > high.theta else 0
+            return 1 + max(rise, 0) / 2
 
         knots = [*self._corners(low.theta, -1, sag), *self._corners(low.theta, 1, sag)]
         return sorted(knot for knot in knots if knot.floor <= self.baseline.null_deviance)
@@ -177,11 +176,16 @@ class FreeThetaProblem(GeneralisedProblem):
         error = 2e-14 * float(weights.sum())
         return lambda theta: level + slope * (theta - touch) - error * (abs(theta - touch) + touch)
 
-    def _loss(self, eta: np.ndarray, theta: float) -> float:
-        """The loss at a linear predictor, up to a constant."""
-        y = self.data.y
-        spread = (y + theta) * np.log1p((self.family.mean(eta) - y) / (y + theta))
-        return 2 * float(self.weights @ spread) + self.floor(theta)
+    def _rise(self, model: Profiled) -> Callable[[float], float]:
+        """How much a model's loss would rise at another theta, if its means stayed."""
+        y, excess = self.data.y, self.family.mean(model.fitted.eta) - self.data.y
+
+        def loss(theta: float) -> float:
+            total = y + theta
+            return 2 * self.weights @ (total * np.log1p(excess / total)) + self.floor(theta)
+
+        least = loss(model.theta)
+        return lambda theta: loss(theta) - least
 
     def _best_theta(self, mean: np.ndarray, start: float) -> float:
         """The root of the likelihood's slope at these means."""

@@ -46,7 +46,7 @@ class NewtonTree(ABC):
 
     def __init__(self, problem: Problem, rules: Rules) -> None:
         self.problem, self.rules = problem, rules
-        self._local = threading.local()
+        self.local = threading.local()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.problem, self.rules)
@@ -70,9 +70,9 @@ class NewtonTree(ABC):
 
     @property
     def memory(self) -> Any:
-        if "memory" not in vars(self._local):
-            self._local.memory = self.allocate()
-        return self._local.memory
+        if "memory" not in vars(self.local):
+            self.local.memory = self.allocate()
+        return self.local.memory
 
     def advance(
         self, branch: OpenNodes | Task, incumbents: Incumbents
@@ -95,15 +95,23 @@ class NewtonTree(ABC):
         sizes = incumbents.limits, bool(incumbents.by_size), int(rules.fewest), int(rules.most)
         scales = self.null_deviance, baseline.test_scale or 1.0
         cutoffs = Cutoffs(*sizes, rules.implications, *scales)
-        while True:
+        handed: Sequence[Branch] | None = None
+        while handed is None:
             state = self.visit(cutoffs, stack, report)
-            if not status["found"]:
-                break
-            remaining += self._found(state, status, incumbents)
-            status["effort"] -= 1e6
+            if status["found"]:
+                remaining += self._found(state, status, incumbents)
+                status["effort"] -= 1e6
+            if status["handed"]:
+                handed = self.hand_over(status, incumbents)
+            elif not status["found"]:
+                handed = ()
         if height := status["height"]:
             remaining.append(OpenNodes(NodeStack(*(rows[:height].copy() for rows in stack))))
-        return remaining, int(status["nodes"])
+        return [*remaining, *handed], int(status["nodes"])
+
+    def hand_over(self, status: Any, incumbents: Incumbents) -> Sequence[Branch] | None:
+        """What takes the place of the node in hand, or None if the kernel should branch on it."""
+        return None
 
     def shortcuts(self, incumbents: Incumbents) -> Iterator[Task]:
         return iter(())

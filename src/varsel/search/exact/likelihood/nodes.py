@@ -32,8 +32,10 @@ STATUS = record(
         ("rank", np.int64),
         ("deviance", np.float64),
         ("lower", np.float64),
+        ("fading", np.float64),  # how far it is from quadratic, for each unit of deviance
         ("converged", np.bool_),
         ("found", np.bool_),  # whether it might join the incumbents
+        ("handed", np.bool_),  # whether the node waits for Python to try the Gaussian tree on it
     ]
 )
 

@@ -1,5 +1,6 @@
 """The search tree of a negative binomial in which each model has its own theta."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from varsel.model.glm.theta import FreeThetaProblem, Knot
-from varsel.search.exact.heuristics import Heuristics
 from varsel.search.exact.incumbents import Incumbents
 from varsel.search.exact.likelihood.tree import LikelihoodTree
 from varsel.search.exact.rules import Rules
@@ -47,6 +47,7 @@ class FreeThetaTree:
     def __init__(self, problem: FreeThetaProblem, rules: Rules) -> None:
         self.problem, self.rules = problem, rules
         self._trees: dict[Knot, _KnotTree] = {}
+        self._local = threading.local()  # The knots can share each thread's arrays.
         self._seen: set[Subset] = set()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -60,18 +61,23 @@ class FreeThetaTree:
             if branch.hint is None:
                 return self._at_each_knot(branch, incumbents), 1
             branch = _AtKnot(branch.hint[0], replace(branch, hint=branch.hint[1]))
-        if (tree := self._trees.get(branch.knot)) is None:
-            tree = _KnotTree(self.problem.at(*branch.knot), self.rules)
-            tree.seen, self._trees[branch.knot] = self._seen, tree
-        remaining, nodes = branch.branch.advance(tree, incumbents)
+        remaining, nodes = branch.branch.advance(self._tree(branch.knot), incumbents)
         parts = (_AtKnot(branch.knot, part) for part in remaining)
         return [part.tasks()[0] if part.branch.hopeless else part for part in parts], nodes
+
+    def _tree(self, knot: Knot) -> _KnotTree:
+        if (tree := self._trees.get(knot)) is None:
+            tree = _KnotTree(self.problem.at(*knot), self.rules)
+            tree.seen, tree.local, self._trees[knot] = self._seen, self._local, tree
+        return tree
 
     def _at_each_knot(self, task: Task, incumbents: Incumbents) -> list[Branch]:
         """The knots are closest around the thetas of the models that are likely to win."""
         problem = self.problem
         if not incumbents.leaders():
-            Heuristics(incumbents, lambda: False).stepwise()
+            # One step at the full model's theta gives a first incumbent, and proves nothing.
+            theta = problem.data.theta
+            self._tree(Knot(theta, problem.floor(theta))).advance(task, incumbents)
         best = incumbents.best()
         subsets = [best.subset] if best else []
         if incumbents.by_size or not best:
