@@ -82,6 +82,7 @@ def test_a_postcode_is_a_factor(name):
         ("customerid", True),
         ("zip", True),
         ("patid", True),
+        ("rownames", True),
         ("idcase", True),
         ("number", False),
         ("idle", False),

@@ -219,3 +219,8 @@ def test_saved_groups_that_do_not_fit_their_effects_are_refused(damage, tmp_path
     path.write_text(json.dumps(document))
     with pytest.raises(InputError, match="damaged"):
         load(path)
+
+
+def test_a_cause_of_death_that_only_the_dead_have_is_set_aside():
+    frame = followed().assign(cause=lambda t: t.g.where(SEEN))
+    assert list(design_of("Surv(t, s) ~ .", frame, family=COX).usage.set_aside) == ["cause"]

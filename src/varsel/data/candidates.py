@@ -129,7 +129,7 @@ class Candidates:
         found = {
             name: None
             for response, *others in (responses if names and not target.lead else ())
-            for name in ([] if others else restatements(table, response, names))
+            for name in ([] if others else restatements(table, response, names, self.blanks))
         }
         if len(found) < len(products):
             self.set_aside |= dict.fromkeys(found, "a function of the response")

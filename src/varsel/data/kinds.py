@@ -105,7 +105,7 @@ def _kind_of_numbers(name: str, values: np.ndarray) -> Kind:
     if all_differ and is_serial and distinct > FEW_LEVELS:
         return Kind.IDENTIFIER
     is_counter = _COUNTERS.issuperset(words) or (words[0] in _COUNTERS and words[-1] in _SERIALS)
-    if is_counter and rises:
+    if is_counter and (rises or (all_differ and words[0] in ("rownames", "unnamed"))):
         return Kind.IDENTIFIER
     if words[-1] in _DATES and values.min() > 20_000:
         return Kind.DATE

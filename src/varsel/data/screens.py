@@ -52,8 +52,13 @@ def _codes_apart(values: np.ndarray, real: Any) -> list[str]:
     return [label(x) for x in distinct[is_code] if not np.isclose(x, real).any()]
 
 
-def restatements(table: CachedFrame, response: str, names: Sequence[str]) -> list[str]:
-    """The columns that are a monotone function of the response: its logarithm, rank or bands."""
+def restatements(
+    table: CachedFrame, response: str, names: Sequence[str], blanks: Collection[object]
+) -> list[str]:
+    """The columns that are a monotone function of the response: its logarithm, rank or bands.
+
+    So is a factor among `blanks` whose blank is, as a cause of death is blank for the living.
+    """
     head = table.head
     y = _ordinals(head, response, np.arange(len(head)))
     order = np.argsort(y, kind="stable")[: np.count_nonzero(np.isfinite(y))]
@@ -71,7 +76,9 @@ def restatements(table: CachedFrame, response: str, names: Sequence[str]) -> lis
     wavers = (steps > 0).any(axis=0) & (steps < 0).any(axis=0) | (x[0] == x[-1])
     steady = set(compress([*numeric, *others], ~wavers))
     is_sorted = abs(np.sign(np.diff(order)).mean()) == 1
-    ordered = ((name, _ordinals(head, name, order)) for name in names if name in steady)
+    ordered = [(name, _ordinals(head, name, order)) for name in names if name in steady]
+    empty = head.gaps(name for name in names if name in blanks)
+    ordered += [(name, mask[order] * 1.0) for name, mask in empty.items()]
     return [name for name, column in ordered if _restates(column, y[order], is_sorted)]
 
 
