@@ -82,3 +82,10 @@ def test_a_usual_blank_or_the_only_other_value_is_a_level(pool, tmp_path):
     assert model.predict({"a": 0, "pool": None})[0] == model.coefficients.estimate.iloc[0]
     streamed = ModelSpace("y ~ a * pool", frame, stream=True).fit()
     np.testing.assert_allclose(streamed.predict(frame), model.predict(frame))
+
+
+def test_a_narrowed_design_regains_the_rows_that_other_terms_cost():
+    frame = holed(table(100), 0.2, list("abg"))
+    narrowed = design_of("y ~ .", frame, incomplete="drop").narrowed(["a", "f"])
+    expected = design_of("y ~ a + f", frame.dropna(subset="a"))
+    pd.testing.assert_frame_equal(columns(narrowed), columns(expected))

@@ -3,7 +3,7 @@
 pandas is imported only when rows are given, so a design from arrays never loads it.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -199,6 +199,8 @@ class Design:
     """All of the user's table, for columns that are no terms. None for clean arrays."""
     incomplete: "Incomplete | None" = None
     """The rows with their gaps, if those are to be imputed. `sample` then must not be fitted."""
+    narrowed: "Callable[[Sequence[str]], Design] | None" = None
+    """Makes the design of some of the terms, on every row that is complete in those."""
 
     def read_with(self, missing: Iterable[str]) -> Self:
         """The design of a file in which these cells stood for missing values."""

@@ -1,6 +1,8 @@
 """The design of a table that is in memory."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -11,7 +13,7 @@ from varsel.data.formula.syntax import columns_of, shifts_among
 from varsel.data.frames import as_frame, check_columns
 from varsel.data.options import Options
 from varsel.data.per_row import attach, attach_arrays
-from varsel.data.plan import plan_of
+from varsel.data.plan import Plan, plan_of
 from varsel.data.reading import read_frame, with_values
 from varsel.data.recipe import Design
 from varsel.data.shifts import check_time_order, with_shifts
@@ -31,7 +33,16 @@ def design_of_table(
     design = plan.learn(frame).design(cached).read_with(table.missing)
     usage = replace(design.usage, notes=(*table.notes, *design.usage.notes))
     unread = {name: table.frame[name].array for name in table.faults}
-    return replace(design, usage=usage, table=with_values(frame.copy(deep=False), unread))
+    kept = with_values(frame.copy(deep=False), unread)
+    return replace(design, usage=usage, table=kept, narrowed=partial(_narrowed, plan, kept))
+
+
+def _narrowed(plan: Plan, frame: pd.DataFrame, names: Sequence[str]) -> Design:
+    coding = replace(plan.coding, terms={name: plan.coding.terms[name] for name in names})
+    factors = {each: levels for each, levels in plan.factors.items() if each in coding.variables}
+    options = replace(plan.options, incomplete="drop")
+    plan = replace(plan, coding=coding, factors=factors, options=options)
+    return plan.learn(frame).design(CachedFrame(frame))
 
 
 def _with_shifts_of(formula: str, frame: pd.DataFrame, options: Options) -> pd.DataFrame:
