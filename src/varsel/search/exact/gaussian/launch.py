@@ -10,7 +10,7 @@ from varsel.model.problem import Problem
 from varsel.search.exact.gaussian import node
 from varsel.search.exact.gaussian.descent import RESUMED, Descent
 from varsel.search.exact.gaussian.leaves import CAPACITY
-from varsel.search.exact.gaussian.node import LEAST, SHARE, TERM, UNIT, VECTORS, WEIGHT, Pointer
+from varsel.search.exact.gaussian.node import LEAST, Pointer, node_at
 from varsel.search.exact.gaussian.root import Root
 from varsel.search.exact.incumbents import Incumbents
 from varsel.search.exact.rules import FREE, IN, OUT
@@ -30,17 +30,17 @@ def launch(
     sizes = slice(first, first + reach + 1)
     descent = Descent.allocate(task, terms, sizes, _implications(incumbents, terms, idle), width)
 
-    rows = descent.stack[0]
-    _fill_adds(rows, root.upper, width)
+    rows, heads = descent.stack[0], descent.heads[:1]
+    _fill_adds(heads, rows, root.upper, width)
     if two_sided:
-        _fill_drops(rows, root.upper, root.inverse.copy(), owner)
+        _fill_drops(heads, rows, root.upper, root.inverse.copy(), owner)
     fewest, most = (count - fixed for count in incumbents.term_range(task.bounds))
     in_terms = incumbents.by_size or (
         two_sided and most < len(terms) < width and _size_binds(rows, root, incumbents, most)
     )
     span, bounds = len(terms) if in_terms else width, task.bounds[sizes]
     rows[node.BOUND, : span + 1] = bounds if span == reach else bounds.min()
-    _fill_columns(rows, terms.searchsorted(owner), counts[owner], in_terms)
+    _fill_columns(heads, rows, terms.searchsorted(owner), counts[owner], in_terms)
     if incumbents.rules.max_vif is not None:
         rows[LEAST, :width] = _least_pivots(
             root, incumbents.problem, incumbents.rules.max_vif, owner
@@ -115,17 +115,18 @@ def _least_pivots(root: Root, problem: Problem, max_vif: float, owner: np.ndarra
 
 
 @kernel
-def _fill_columns(rows: np.ndarray, term: np.ndarray, widths: np.ndarray, in_terms: bool) -> None:
+def _fill_columns(heads: np.ndarray, rows: np.ndarray, term: np.ndarray, widths: np.ndarray, in_terms: bool) -> None:
+    root = node_at(heads, rows, 0)
     for j in range(len(term)):
-        rows[TERM, j], rows[LEAST, j], rows[SHARE, j] = term[j], -np.inf, 0.5
-        rows[UNIT, j] = not in_terms or j == 0 or term[j] != term[j - 1]
-        rows[WEIGHT, j] = 1.0 if in_terms else 1 / widths[j]
+        root.term[j], root.least[j], root.share[j] = term[j], -np.inf, 0.5
+        root.unit[j] = 0.0 if in_terms and j > 0 and term[j] == term[j - 1] else 1.0
+        root.weight[j] = 1.0 if in_terms else 1 / widths[j]
 
 
 @kernel
-def _fill_adds(rows: np.ndarray, upper: np.ndarray, width: int) -> None:
+def _fill_adds(heads: np.ndarray, rows: np.ndarray, upper: np.ndarray, width: int) -> None:
     """Write the Gram matrix and the cross-products. Columns beyond the root's are orthonormal."""
-    adds, size = view(view(rows), VECTORS + 1), len(upper) - 1
+    adds, size = node_at(heads, rows, 0).adds, len(upper) - 1
     for i in range(size):
         row = adds[i]
         for k in range(i + 1):
@@ -141,11 +142,11 @@ def _fill_adds(rows: np.ndarray, upper: np.ndarray, width: int) -> None:
 
 @kernel
 def _fill_drops(
-    rows: np.ndarray, upper: np.ndarray, inverse: np.ndarray, owner: np.ndarray
+    heads: np.ndarray, rows: np.ndarray, upper: np.ndarray, inverse: np.ndarray, owner: np.ndarray
 ) -> None:
     """Write V and the coefficients, using up `inverse`, whose rows have V as their products."""
     size, width, half = len(inverse), len(owner), view(inverse)
-    drops, scales, first = view(view(rows), VECTORS + width + 2), np.zeros(width), 0
+    drops, scales, first = node_at(heads, rows, 0).drops, np.zeros(width), 0
     for i in range(size):
         # Each term's block of V is made the identity, which suits a diagonal D.
         first = first if owner[i] == owner[first] else i
