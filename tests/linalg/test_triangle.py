@@ -203,3 +203,8 @@ def test_large_data_keeps_its_digits_whatever_its_conditioning(closeness, where)
     expected = np.abs(np.linalg.qr(rows, mode="r").diagonal()[1:])
     diagonal = np.abs(Triangle.of(Sample(x, y, weights)).matrix.diagonal())
     assert_allclose(diagonal, expected, rtol=1e-12 + 1e-15 / closeness)
+
+
+def test_least_squares_on_a_matrix_too_large_for_the_allocators_pool():
+    matrix = np.random.default_rng(0).normal(size=(400, 501))
+    assert len(least_squares(matrix).kept) == 400

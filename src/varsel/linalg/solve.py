@@ -53,9 +53,10 @@ def take_in_order(
     most = min(max_rank, rows, width - 1)
     reflectors, inverse_columns = np.zeros((most + 1, rows)), np.zeros((most + 1, most))
     kept, ends, noise = np.zeros(most, np.int64), np.zeros(most, np.int64), np.zeros(width)
-    us, inverted, last = view(reflectors), view(inverse_columns), width - 1
-    rank, squares = 0, 0.0
-    for j in range(last + 1):
+    rank, squares, last = 0, 0.0, width - 1
+    for j in range(width):
+        # A view does not keep its array alive, but a use on every turn of the loop does.
+        us, inverted = view(reflectors), view(inverse_columns)
         if j < last and rank == most:
             continue
         v, slopes, end, squares = us[rank], inverted[rank], 0, 0.0

@@ -104,7 +104,11 @@ class BestSubset(ExactOptions, Search):
                 wait = _HARD * (1 + problem.least_squares * _fit_cost(problem) / 3e6)
                 run.work_on_threads(threads, min(clock() + wait, start + 0.1 * limit), watch)
             elif not problem.least_squares:
+                began = clock()
                 heuristics.least_squares()
+                # With so many rows the tree often needs fewer fits than a stepwise search does.
+                if (patience := 40 * (clock() - began)) < limit:
+                    run.work_on_threads(threads, clock() + min(patience, 0.3 * limit), watch)
             if run.open_tasks():
                 began = clock()
                 heuristics.stepwise()
