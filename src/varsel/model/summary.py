@@ -11,7 +11,17 @@ from varsel.show.blocks import Facts, Heading, Notice, Sentence, Table
 from varsel.show.cells import cell
 from varsel.show.page import Page
 
-_HEADLINE = ("r2", "adj_r2", "within_r2", "overall_r2", "deviance", "mcfadden", "aic", "bic")
+_HEADLINE = (
+    "r2",
+    "adj_r2",
+    "within_r2",
+    "overall_r2",
+    "deviance",
+    "mcfadden",
+    "c_index",
+    "aic",
+    "bic",
+)
 _STATISTICS = {
     "pearson": "Pearson χ²",
     "tjur": "Tjur's R²",
@@ -39,6 +49,7 @@ def setting(fit: Regression) -> dict[str, object]:
     weights, convention = fit.recipe.target.weights, fit.baseline.convention
     facts = {
         "Family": None if fit.family.gaussian else fit.family.label,
+        "Events": round(fit.baseline.size) if fit.family.response == "survival" else None,
         "Weighted by": None if weights is None else name_of(weights),
         "Convention": None if convention == "statsmodels" else convention,
     }

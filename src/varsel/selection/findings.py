@@ -167,16 +167,20 @@ class Findings:
         return self.parts.forecast
 
 
+def predicting(fit: Fit, penalised: Estimate | None) -> Fit:
+    """The model that predicts, which is the shrunken one if there is one."""
+    if penalised is None:
+        return fit
+    return replace(fit, estimate=replace(penalised, completion=fit.estimate.completion))
+
+
 def predicted(
-    fit: Fit, penalised: Estimate | None, new: Any, interval: str | None = None, *how: Any
+    fit: Fit, penalised: Estimate | None, new: Any, interval: str | None = None, **how: Any
 ) -> pd.Series | pd.DataFrame:
     """A shrunken model has no interval of its own, so it takes the refit's, widened to hold it."""
-    if penalised is None:
-        return fit.predict(new, interval, *how)
-    own = replace(fit, estimate=penalised).predict(new)
-    if interval is None:
-        return own
-    refit = fit.predict(new, interval, *how)
+    if penalised is None or interval is None:
+        return predicting(fit, penalised).predict(new, interval, **how)
+    refit, own = fit.predict(new, interval, **how), predicting(fit, penalised).predict(new)
     limits = {"lower": np.minimum(refit["lower"], own), "upper": np.maximum(refit["upper"], own)}
     return refit.assign(prediction=own, **limits)
 

@@ -17,7 +17,7 @@ from varsel.model import saved
 from varsel.model.fit import Fit
 from varsel.model.metrics import metrics
 from varsel.output import PathLike
-from varsel.selection.findings import Findings, Origin, Parts, forecast_of, predicted
+from varsel.selection.findings import Findings, Origin, Parts, forecast_of, predicted, predicting
 from varsel.selection.saved import findings_of, saved_findings
 from varsel.selection.screen import forecast_table, screen
 from varsel.show.blocks import Notice, Sentence
@@ -125,26 +125,46 @@ class Selection(Findings, Displayed):
         return self.fit.formula
 
     def predict(
-        self, new: Any, interval: str | None = None, level: float = 0.95, weights: Any = 1.0
+        self,
+        new: Any,
+        interval: str | None = None,
+        level: float = 0.95,
+        weights: Any = 1.0,
+        *,
+        times: Any = None,
     ) -> pd.Series | pd.DataFrame:
         """The chosen model's expected response at new rows. See `Fit.predict`.
 
         After the lasso that is the shrunken model's. An interval is then the refit's, widened where
         it would not hold the prediction.
         """
-        return predicted(self.fit, self.parts.penalised, new, interval, level, weights)
+        how = {"level": level, "weights": weights, "times": times}
+        return predicted(self.fit, self.parts.penalised, new, interval, **how)
+
+    def imputed(self, new: Any) -> pd.Series:
+        """Whether each new row has a gap that `predict` fills."""
+        return self.fit.imputed(new)
+
+    @property
+    def proportional_hazards(self) -> pd.DataFrame:
+        """For a Cox model, the test of each term. See `Fit.proportional_hazards`."""
+        return self.fit.proportional_hazards
 
     def score(self, new: Any) -> dict[str, float]:
         """How well the chosen model predicts a test set, by the metrics of `Validation`.
 
         `new` holds the response too. "n" counts the rows that had every needed value.
         """
-        fit, estimate = self.fit, self.parts.penalised or self.fit.estimate
-        if not len(sample := fit.recipe.sample(new)[0]):
+        model = predicting(self.fit, self.parts.penalised)
+        frame = model.recipe.frame(new)
+        sample, rows = model.recipe.cut([]).sample(frame)
+        x, eta = (part[rows] for part in model.linear_predictor(frame))
+        if not (known := np.isfinite(eta if eta.ndim == 1 else eta.sum(axis=1))).any():
             raise InputError("No row of `new` has both the response and the model's columns.")
-        rows = NewRows(sample.x, estimate.at(sample))
-        columns = np.column_stack([*fit.family.predict(estimate, rows).values()])
-        return {"n": len(sample)} | metrics(fit.family, sample, rows.eta, columns)
+        columns = model.family.predict(model.estimate, NewRows(x, eta, classes=sample.classes))
+        chances = np.column_stack([*columns.values()])[known]
+        found = metrics(model.family, sample.take(known), eta[known], chances)
+        return {"n": int(known.sum())} | found
 
     def tidy(self, level: float = 0.95, exponentiate: bool = False) -> pd.DataFrame:
         """A row for each coefficient. See `Fit.tidy`."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,15 +12,16 @@ import pandas as pd
 from scipy.special import logsumexp, softmax
 
 from varsel.criteria import Criterion, resolve
-from varsel.data.recipe import Recipe
 from varsel.distributions import critical_value
-from varsel.errors import InputError, unknown
+from varsel.errors import InputError
 from varsel.estimate import Estimate
-from varsel.families import Family, NewRows
+from varsel.families import NewRows
 from varsel.model.problem import Problem
+from varsel.model.regression import Regression
 from varsel.search.outcome import Outcome, Scored, Search
 from varsel.show.blocks import Heading, Sentence
 from varsel.show.page import Page
+from varsel.terms import Subset
 from varsel.trust.coverage import log_count, log_total
 from varsel.trust.study import Finding, Study, leading, percentages, side_by_side
 
@@ -52,8 +53,8 @@ class Average(Finding):
     importance: pd.Series
     coefficients: pd.DataFrame
     _label: str
-    _family: Family
-    _recipe: Recipe
+    _union: Regression
+    """A model with every term that any of them has, which makes the columns of new rows."""
     _columns: np.ndarray
     """The design columns that the recipe makes."""
     _estimates: Sequence[Estimate]
@@ -61,28 +62,36 @@ class Average(Finding):
     in_json = ("criterion", "coverage", "models", "importance", "coefficients")
 
     def predict(
-        self, new: Any, interval: str | None = None, level: float = 0.95
+        self,
+        new: Any,
+        interval: str | None = None,
+        level: float = 0.95,
+        *,
+        times: Any = None,
     ) -> pd.Series | pd.DataFrame:
         """The weighted mean of the models' predictions, on the scale of the response.
 
         An `interval` of "confidence" or "prediction" adds `lower` and `upper`. It allows for the
-        spread between the models as well as within them.
+        spread between the models as well as within them. `times` is as in `Fit.predict`.
         """
-        frame, family, weights = self._recipe.frame(new), self._family, self.models["weight"]
-        if interval not in (None, "confidence", "prediction"):
-            raise unknown("interval", interval, ["confidence", "prediction"])
-        x, offset = self._recipe.matrix(frame), self._recipe.offset(frame)
+        recipe, family, weights = self._union.recipe, self._union.family, self.models["weight"]
+        frame = recipe.frame(new)
+        asked = self._union.predict(frame.head(1), interval, level, times=times)  # checks them
+        x, offset = self._union.linear_predictor(frame)[0], recipe.offset(frame)
+        absorbed, shared = recipe.absorbed(frame), NewRows(x, x, classes=recipe.target.classes)
+        if times is not None:
+            shared = shared._replace(times=asked.columns.to_numpy(), strata=recipe.strata(frame))
         means: Any = 0.0
         moments, origin = np.zeros((2, len(frame))), None
         for weight, estimate in zip(weights, self._estimates, strict=True):
             own = x[:, self._columns.searchsorted(estimate.columns)]
-            rows = NewRows(own, estimate.linear_predictor(own, offset))
+            eta = estimate.linear_predictor(own, offset)
+            eta = eta if absorbed is None else eta + estimate.effects_at(absorbed)
+            rows = shared._replace(x=own, eta=eta)
             columns = family.predict(estimate, rows)
             means += weight * np.column_stack([*columns.values()])
             if interval is None:
                 continue
-            if "prediction" not in columns:
-                raise InputError(f"A {family.name} model has no intervals. Leave out `interval`.")
             origin = rows.eta if origin is None else origin
             variance, shift = estimate.variance_at(own), rows.eta - origin
             if interval == "prediction":
@@ -156,10 +165,24 @@ def average(study: Study, top: int) -> Average:
         importance=shares.sort_values(ascending=False, kind="stable"),
         coefficients=_coefficients(problem, estimates, weights),
         _label=criterion.label,
-        _family=problem.family,
-        _recipe=study.design.recipe.cut(terms.names_of(used)),
+        _union=_union(study, tuple(used.tolist()), estimates[0]),
         _columns=terms.columns(used),
         _estimates=estimates,
+    )
+
+
+def _union(study: Study, used: Subset, best: Estimate) -> Regression:
+    """It has the best model's coefficients, and fills gaps as a model of all these terms would."""
+    problem = study.problem.fitted
+    columns = problem.terms.columns(used).searchsorted(best.columns)
+    completion = best.completion and problem.estimate(used).completion
+    return Regression(
+        recipe=study.design.recipe.cut(problem.terms.names_of(used)),
+        family=problem.family,
+        baseline=problem.baseline,
+        estimate=replace(best, columns=columns, completion=completion),
+        standardisers=np.ones(len(best.slopes)),
+        sources={},
     )
 
 

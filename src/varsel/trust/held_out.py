@@ -162,7 +162,11 @@ def _judged(problem: Problem, models: Models, sample: Sample) -> Judged:
     deviances = [np.nan if each is None else problem.deviance_of(each, sample) for each in models]
     eta = models[0].at(sample)
     predicted = np.column_stack(
-        [*problem.family.predict(models[0], NewRows(sample.x, eta)).values()]
+        [
+            *problem.family.predict(
+                models[0], NewRows(sample.x, eta, classes=sample.classes)
+            ).values()
+        ]
     )
     return Judged(weight, np.array(deviances) / weight, eta, predicted)
 
