@@ -176,7 +176,9 @@ class Column:
             return None
         if strays:
             advice = "name it in `missing`, or leave the column out, or name it in `categorical`"
-            raise _error(cells, next(iter(strays)), f"among numbers. Correct the cell, or {advice}.")
+            raise _error(
+                cells, next(iter(strays)), f"among numbers. Correct the cell, or {advice}."
+            )
         if unit:
             self.notes.append(f"Column {self.name!r} was read as numbers in {unit}.")
         self.unit, self.decimal = unit, decimal

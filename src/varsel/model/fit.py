@@ -13,7 +13,9 @@ import pandas as pd
 from varsel.data.recipe import Recipe
 from varsel.distributions import FTest, joint_test
 from varsel.errors import InputError
+from varsel.families import NewRows
 from varsel.model import saved, summary
+from varsel.model.metrics import metrics
 from varsel.model.regression import Regression
 from varsel.model.training import Training, augment, in_statsmodels
 from varsel.output import PathLike
@@ -95,6 +97,21 @@ class Fit(Regression, Displayed):
             tests.append((test.df, test.statistic, test.p) if test else (0, math.nan, math.nan))
         names = ["df", "F" if estimate.df < math.inf else "chi2", "p"]
         return pd.DataFrame(tests, pd.Index(self.terms, name="term"), names)
+
+    def score(self, new: Any) -> dict[str, float]:
+        """How well the model predicts a test set, by the metrics of `Validation`.
+
+        `new` holds the response too. "n" counts the rows that could be predicted and judged.
+        """
+        frame = self.recipe.frame(new)
+        sample, rows = self.recipe.cut([]).sample(frame)
+        x, eta = (part[rows] for part in self.linear_predictor(frame))
+        if not (known := np.isfinite(eta if eta.ndim == 1 else eta.sum(axis=1))).any():
+            raise InputError("No row of `new` has both the response and the model's columns.")
+        columns = self.family.predict(self.estimate, NewRows(x, eta, classes=sample.classes))
+        chances = np.column_stack([*columns.values()])[known]
+        found = metrics(self.family, sample.take(known), eta[known], chances)
+        return {"n": int(known.sum())} | found
 
     def tidy(self, level: float = 0.95, exponentiate: bool = False) -> pd.DataFrame:
         """A row for each coefficient, with broom's columns."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 
+from varsel.missing.methods import imputation_sentences
 from varsel.selection.result import Selection
 from varsel.trust.inference import Inference
 from varsel.trust.stability import Stability
@@ -58,6 +59,8 @@ def _selection(study: Study, choice: Selection) -> Iterator[str]:
         f"using {problem.n:,}{of_all} observations "
         f"and {len(problem.terms):,} candidate terms."
     )
+    predictive = choice.shrunken is not None or choice.criterion in ("cv", "holdout", "press")
+    yield from imputation_sentences(problem, study.design.usage, predictive)
     if lead := study.design.recipe.lead:
         yield f"The candidates were observed {lead} period{'s' * (lead > 1)} before the response."
     if problem.sample and problem.sample.weights is not None:

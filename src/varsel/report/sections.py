@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from varsel.comparison import Comparison, compare_searches
 from varsel.criteria import LABELS
 from varsel.errors import InputError
+from varsel.missing.gaps import Gaps
 from varsel.options.trust import InferOptions, ReportOptions, ValidateOptions
 from varsel.report.collinearity import collinearity
 from varsel.report.document import Report, Section, document
@@ -64,6 +65,9 @@ def report(study: Study, runner: Runner, options: ReportOptions) -> Report:
     draft.add(
         "The data", lambda: Page(map(Sentence, design.usage.sentences()), described(study, choice))
     )
+    if design.usage.imputed and not design.usage.supplied:
+        gaps = partial(Gaps.of, design, problem)
+        draft.add("Missing cells", gaps, lambda found: Page(Table(found.table)), _gap_figures)
     draft.add("The model", lambda: choice, _model, _own_figures)
     validating = ValidateOptions(folds=options.folds)
     honest = draft.add(
@@ -170,7 +174,8 @@ def _finding(result: Finding, without: str | None = None) -> Page:
     def shown(block: Block) -> bool:
         return not (without and isinstance(block, Table) and block.caption.startswith(without))
 
-    return Page(map(Notice, result.notes), filter(shown, _headless(result.body())))
+    blocks = [block for block in _headless(result.body()) if shown(block)]
+    return Page(map(Notice, result.notes), blocks)
 
 
 def _headless(page: Page) -> Page:
@@ -194,6 +199,10 @@ def _own_figures(choice: Selection) -> list[Any]:
         choice.terms
     )
     return _possible(choice.plot, [*slopes, "residuals", search])
+
+
+def _gap_figures(gaps: Gaps) -> list[Any]:
+    return _possible(gaps.plot, ["pattern", "values"])
 
 
 def _possible(plot: Callable[[str], Any], kinds: list[str]) -> list[Any]:

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from varsel.criteria import LABELS, resolve
+from varsel.criteria import LABELS
 from varsel.errors import InputError, unknown
 from varsel.selection.findings import Findings, Origin, predicted
 from varsel.selection.screen import deciding, listed
@@ -15,6 +15,8 @@ from varsel.show.plots.canvas import Plot
 
 _PREDICTIONS = {"number": "", "survival": "Relative hazard"}
 """What a prediction is called, where that is not a probability. Blank is the response's name."""
+_PANELS = {"rss": 0, "adj_r2": -1, "cp": 1, "deviance": 0, "mcfadden": 0, "aic": 1, "bic": 1}
+"""Each panel marks the size at which its criterion times this is least. 0 marks none."""
 
 
 def figure(choice: Findings, kind: str | None) -> Plot:
@@ -85,17 +87,12 @@ def _effects(choice: Findings) -> Plot:
 
 
 def _panels(choice: Findings) -> Plot:
-    table, baseline = (
-        choice.table if "proved" in choice.table else choice.sizes,
-        choice.fit.baseline,
-    )
-    wanted = ("rss", "adj_r2", "cp", "deviance", "mcfadden", "aic", "bic")
-    names = [name for name in wanted if name in table and table[name].notna().any()]
+    table = choice.table if "proved" in choice.table else choice.sizes
+    names = [name for name in _PANELS if name in table and table[name].notna().any()]
     panels = {}
     for name in [*names[:-1][:3], names[-1]]:
-        criterion, values = resolve(name, baseline), table[name].to_numpy()
-        best = int(np.nanargmin(criterion.sign * values)) if criterion.penalises else None
-        panels[criterion.label] = values, best
+        values, sign = table[name].to_numpy(), _PANELS[name]
+        panels[LABELS[name]] = values, int(np.nanargmin(sign * values)) if sign else None
     return plots.criteria_by_size(table["size"], panels)
 
 

@@ -6,16 +6,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
 import pandas as pd
 
 from varsel.criteria import cautions
 from varsel.data.recipe import Design
 from varsel.errors import InputError
-from varsel.families import NewRows
 from varsel.model import saved
 from varsel.model.fit import Fit
-from varsel.model.metrics import metrics
 from varsel.output import PathLike
 from varsel.selection.findings import Findings, Origin, Parts, forecast_of, predicted, predicting
 from varsel.selection.saved import findings_of, saved_findings
@@ -99,7 +96,7 @@ class Selection(Findings, Displayed):
             bound=proof.bound if proof else None,
             gap=proof.gap if proof else None,
             firth=search.firth,
-            notes=[*outcome.notes, *warnings, *design.usage.warnings()],
+            notes=[*design.usage.warnings(), *outcome.notes, *warnings],
             data_used=design.usage.sentences(),
             parts=Origin(outcome, problem, design, search.firth),
             search=search.adjusted(executor=None),  # the result outlives an executor
@@ -150,21 +147,28 @@ class Selection(Findings, Displayed):
         """For a Cox model, the test of each term. See `Fit.proportional_hazards`."""
         return self.fit.proportional_hazards
 
-    def score(self, new: Any) -> dict[str, float]:
-        """How well the chosen model predicts a test set, by the metrics of `Validation`.
+    def refit(self) -> Fit:
+        """The chosen terms, fitted on every row that is complete in them and in the response.
 
-        `new` holds the response too. "n" counts the rows that had every needed value.
+        That recovers the rows that were dropped for gaps in other candidates.
         """
-        model = predicting(self.fit, self.parts.penalised)
-        frame = model.recipe.frame(new)
-        sample, rows = model.recipe.cut([]).sample(frame)
-        x, eta = (part[rows] for part in model.linear_predictor(frame))
-        if not (known := np.isfinite(eta if eta.ndim == 1 else eta.sum(axis=1))).any():
-            raise InputError("No row of `new` has both the response and the model's columns.")
-        columns = model.family.predict(model.estimate, NewRows(x, eta, classes=sample.classes))
-        chances = np.column_stack([*columns.values()])[known]
-        found = metrics(model.family, sample.take(known), eta[known], chances)
-        return {"n": int(known.sum())} | found
+        from varsel.model.wrapper import posed_like  # a saved model loads without compiled code
+
+        if not isinstance(origin := self.parts, Origin) or origin.design.sample is None:
+            raise InputError("`refit` needs the rows, and this selection was loaded or streamed.")
+        design, usage = origin.design, origin.design.usage
+        if not (self.terms and design.narrowed and usage.rows_incomplete) or usage.imputations:
+            return self.fit
+        own = design.narrowed(self.terms)
+        assert own.sample is not None
+        problem = posed_like(origin.problem.fitted, own.sample, own.terms)
+        recipe = replace(own.recipe, inputs=design.recipe.inputs, missing=design.recipe.missing)
+        everything = tuple(range(len(own.terms)))
+        return Fit.of(problem, everything, recipe, firth=self.firth, rows=own.rows)
+
+    def score(self, new: Any) -> dict[str, float]:
+        """How well `predict` does on a test set. See `Fit.score`."""
+        return predicting(self.fit, self.parts.penalised).score(new)
 
     def tidy(self, level: float = 0.95, exponentiate: bool = False) -> pd.DataFrame:
         """A row for each coefficient. See `Fit.tidy`."""

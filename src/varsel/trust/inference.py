@@ -246,8 +246,8 @@ def _randomised(study: Study, full: FullModel, options: InferOptions) -> Inferen
         explanation=(
             f"The search saw the full model's estimates with added noise (seed {study.seed}). "
             f"That left it {share:.0%} of the information, so its choice may not be the usual. "
-            f"The intervals use the rest, and each holds by itself. {_TARGET} They assume a correct "
-            f"full model, {_assumption(whole, full.careful)}."
+            f"The intervals use the rest, and each holds by itself. {_TARGET} They assume a "
+            f"correct full model, {_assumption(whole, full.careful)}."
         ),
     )
 

@@ -149,7 +149,8 @@ def _group_codes(problem: Problem, design: Design, group_by: Any) -> np.ndarray 
         if (group_by := as_spelt(group_by, design.table.columns)) not in design.table.columns:
             raise unknown("column", group_by, design.table.columns)
         group_by = design.table[group_by]
-    if np.shape(group_by) != (rows := design.usage.rows_read,):
+    rows = design.usage.rows_read if design.table is None else len(design.table)
+    if np.shape(group_by) != (rows,):
         raise InputError(f"`group_by` must be a column's name, or {rows:,} labels, one per row.")
     codes = pd.factorize(np.asarray(group_by)[design.rows])[0]
     if codes.min() < 0:
