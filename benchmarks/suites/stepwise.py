@@ -56,7 +56,7 @@ def real(name, response, search):
 
 
 def sequential(cv):
-    """Ten forward steps. mlxtend can rank by training error; scikit-learn needs folds."""
+    """Ten forward steps. With folds the peers rank the moves by them, and varsel the sizes."""
     X, y = simulated(5_000, 100, 10)
 
     def model():
@@ -118,14 +118,6 @@ def lasso(n, p):
     ]
 
 
-def lasso_cv(n, p, family):
-    """The folds differ, so the answers are not compared."""
-    X, y = simulated(n, p, 10)
-    y = y if family == "gaussian" else (y + 2 * np.random.default_rng(0).logistic(size=n) > 0) * 1.0
-    code = f'glmnet::cv.glmnet(x, y, family = "{family}")'
-    return [ours(X, y, "lasso", "cv", family), R("glmnet", code, {"x": X, "y": y}, needs="glmnet")]
-
-
 def wide(search, **options):
     """The peers fit other models of about the same size, so the answers are not compared."""
     X, y = simulated(500, 50_000, 10)
@@ -155,9 +147,6 @@ CASES = {
     "lasso, 263 × 20": partial(lasso, 263, 20),
     "lasso, 5,000 × 100": partial(lasso, 5_000, 100),
     "lasso, 5,000 × 500": partial(lasso, 5_000, 500),
-    "lasso by CV, 5,000 × 100": partial(lasso_cv, 5_000, 100, "gaussian"),
-    "lasso by CV, 200 × 10,000": partial(lasso_cv, 200, 10_000, "gaussian"),
-    "logistic lasso by CV, 2,000 × 50": partial(lasso_cv, 2_000, 50, "binomial"),
     "50 forward steps, 500 × 50,000": partial(wide, "forward", criterion="rss", max_size=50),
     "lasso, 500 × 50,000": partial(wide, "lasso"),
 }
