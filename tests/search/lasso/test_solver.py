@@ -19,7 +19,7 @@ def space_of(shape, family):
     frame = TABLES[shape]
     right = " + ".join(frame.filter(regex="^x"))
     if family == "cox":
-        return varsel.ModelSpace(f"Surv(time, status) ~ {right}", frame)
+        return varsel.ModelSpace(f"Surv(time, status) ~ {right}", frame, family="cox")
     return varsel.ModelSpace(f"{family} ~ {right}", frame, family=family)
 
 
