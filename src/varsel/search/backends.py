@@ -31,7 +31,7 @@ BACKENDS: dict[str, dict[str, str]] = {
     "GeneralisedProblem": {
         "tree": "exact.likelihood.tree:LikelihoodTree",
         "scorer": "stepwise.likelihood:LikelihoodScorer",
-        "path": "lasso.tracers:LikelihoodTracer",
+        "path": "lasso.tracers:GeneralisedTracer",
     },
     "FreeThetaProblem": {
         "tree": "exact.likelihood.theta:FreeThetaTree",
@@ -42,7 +42,7 @@ BACKENDS: dict[str, dict[str, str]] = {
         "scorer": "stepwise.logits:LogitScorer",
         "path": "lasso.tracers:LikelihoodTracer",
     },
-    "CoxProblem": {"path": "lasso.tracers:CentredTracer"},
+    "CoxProblem": {"path": "lasso.tracers:CoxTracer"},
 }
 
 

@@ -43,7 +43,7 @@ def validated_size(
 
     figures = measure.columns(problem, errors)
     losses = handicapped(figures[measure.name], sizes)
-    one_se = measure.options.one_se and measure.name == "cv"
+    one_se = measure.options.one_se is not False and measure.name == "cv"
     position = simplest_within(losses, sizes, figures["cv_se"][losses.argmin()] if one_se else 0)
     stops = [outcome.stopped for outcome in outcomes if outcome.stopped]
     notes = [

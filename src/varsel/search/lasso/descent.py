@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from varsel.compiled import kernel, step
+from varsel.compiled import inlined, kernel, step
 from varsel.search.stepwise.basis import add_multiple, dot
 
-_SWEEPS, _ROUNDS = 40, 50
+_SWEEPS, _ROUNDS = 60, 50
 # Newton's step costs the cube of the active coefficients, so past this many it is not worth it.
 _MOST_FOR_NEWTON = 1500
 
@@ -34,15 +34,31 @@ def appraise(
     """How far the worst group is from the conditions for a minimum, and the penalty."""
     worst = cost = 0.0
     for g in range(len(penalty.lasso)):
-        first, last = penalty.starts[g], penalty.starts[g + 1]
-        length = np.sqrt(dot(coefficients[first:], coefficients[first:], last - first))
-        pull = penalty.ridge[g] + penalty.lasso[g] / length if length > 0 else 0.0
-        total = 0.0
-        for j in range(first, last):
-            total += (gradient[j] + pull * coefficients[j]) ** 2
-        worst = max(worst, np.sqrt(total) - (0.0 if length > 0 else penalty.lasso[g]))
+        excess, length = _excess(penalty, coefficients, gradient, g)
+        worst = max(worst, excess)
         cost += (penalty.lasso[g] + penalty.ridge[g] * length / 2) * length
     return worst, cost
+
+
+@inlined
+def _excess(
+    penalty: Penalty, coefficients: np.ndarray, gradient: np.ndarray, g: int
+) -> tuple[float, float]:
+    """The part of a group's gradient that the penalty does not balance, and the group's length."""
+    first, last, length, total = penalty.starts[g], penalty.starts[g + 1], 0.0, 0.0
+    if last == first + 1:
+        value, length = coefficients[first], abs(coefficients[first])
+        if value == 0:
+            return abs(gradient[first]) - penalty.lasso[g], length
+        pull = penalty.lasso[g] + penalty.ridge[g] * length
+        return abs(gradient[first] + (pull if value > 0 else -pull)), length
+    for j in range(first, last):
+        length += coefficients[j] ** 2
+    length = np.sqrt(length)
+    pull = penalty.ridge[g] + penalty.lasso[g] / length if length > 0 else 0.0
+    for j in range(first, last):
+        total += (gradient[j] + pull * coefficients[j]) ** 2
+    return np.sqrt(total) - (0.0 if length > 0 else penalty.lasso[g]), length
 
 
 def minimise(
@@ -50,9 +66,8 @@ def minimise(
 ) -> np.ndarray:
     """Minimise gradient · d + ‖d @ root‖² / 2 + penalty(start + d), and give start + d."""
     coefficients, moved = start.copy(), np.zeros(root.shape[1])
-    bounds, scratch = np.zeros(len(penalty.lasso)), np.empty((2, max(root.shape)))
     for _ in range(_ROUNDS):
-        if _descend(root, gradient, coefficients, moved, penalty, bounds, scratch, tolerance):
+        if _descend(root, gradient, coefficients, moved, penalty, tolerance):
             break
         while _newton_step(root, gradient, coefficients, moved, penalty):
             pass
@@ -112,35 +127,49 @@ def _descend(
     coefficients: np.ndarray,
     moved: np.ndarray,
     penalty: Penalty,
-    bounds: np.ndarray,
-    scratch: np.ndarray,
     tolerance: float,
 ) -> bool:
-    """Sweep the active groups until they settle, and then all of them. `moved` is d @ root."""
-    everything, height = True, len(moved)
-    for _ in range(_SWEEPS):
-        largest = 0.0
-        for g in range(len(bounds)):
-            j = penalty.starts[g]
-            if not everything and coefficients[j] == 0:
-                continue
-            if bounds[g] == 0:
-                bounds[g] = max(dot(root[j], root[j], height), 1e-300)
-            if penalty.starts[g + 1] > j + 1:
-                change = _move_group(
-                    root, gradient, coefficients, moved, penalty, bounds, scratch, g
-                )
-            else:
-                pull = bounds[g] * coefficients[j] - gradient[j] - dot(root[j], moved, height)
-                excess = max(abs(pull) - penalty.lasso[g], 0.0) / (bounds[g] + penalty.ridge[g])
-                new = excess if pull > 0 else -excess
-                add_multiple(moved, new - coefficients[j], root[j], height)
-                change = abs(new - coefficients[j])
-                coefficients[j] = new
-            largest = max(largest, change * (bounds[g] + penalty.ridge[g]))
-        if everything and largest <= tolerance:
+    """Sweep the groups that are in use or should be, and say whether that reached the minimum.
+
+    `moved` is d @ root.
+    """
+    groups, height = len(penalty.lasso), len(moved)
+    order, bounds = np.empty(groups, np.int64), np.zeros(groups)
+    scratch = np.empty((2, max(len(root), height)))
+    sweeps, enough, random = 0, tolerance, 1
+    while sweeps < _SWEEPS:
+        reach = height if dot(moved, moved, height) > 0 else 0
+        for j in range(len(root)):
+            scratch[0, j] = gradient[j] + dot(root[j], moved, reach)
+        count, worst = 0, 0.0
+        for g in range(groups):
+            excess, length = _excess(penalty, coefficients, scratch[0], g)
+            if excess > 0 or length > 0:
+                order[count], count, worst = g, count + 1, max(worst, excess)
+        if worst <= tolerance:
             return True
-        everything = largest <= tolerance
+        largest, enough = np.inf, enough / 1.5
+        while largest > enough and sweeps < _SWEEPS:
+            largest, sweeps = 0.0, sweeps + 1
+            for i in range(count):
+                # When the columns share a common factor, a fixed order is many times slower.
+                random = random * 48271 % 2147483647
+                other = i + (random * (count - i) >> 31)
+                g = order[other]
+                order[other], order[i], j = order[i], g, penalty.starts[g]
+                if bounds[g] == 0:
+                    bounds[g] = max(dot(root[j], root[j], height), 1e-300)
+                if penalty.starts[g + 1] > j + 1:
+                    change = _move_group(
+                        root, gradient, coefficients, moved, penalty, bounds, scratch, g
+                    )
+                else:
+                    pull = bounds[g] * coefficients[j] - gradient[j] - dot(root[j], moved, height)
+                    new = max(abs(pull) - penalty.lasso[g], 0.0) / (bounds[g] + penalty.ridge[g])
+                    new = new if pull > 0 else -new
+                    add_multiple(moved, new - coefficients[j], root[j], height)
+                    change, coefficients[j] = abs(new - coefficients[j]), new
+                largest = max(largest, change * (bounds[g] + penalty.ridge[g]))
     return False
 
 

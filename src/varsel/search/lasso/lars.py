@@ -11,6 +11,7 @@ import numpy as np
 
 from varsel.compiled import kernel, step
 from varsel.linalg import Triangle
+from varsel.sample import Sample
 from varsel.search.stepwise.basis import Basis, add_multiple, dot
 from varsel.search.stepwise.gaussian import GaussianScorer
 from varsel.search.ties import TIE
@@ -36,6 +37,11 @@ class Knots(NamedTuple):
     df: np.ndarray
     """The effective number of columns in use."""
     ending: Ending
+
+    def predictors(self, sample: Sample) -> np.ndarray:
+        """A single linear predictor with its offset, as knots × rows."""
+        etas = self.coefficients[:, :, 0] @ sample.x.take(self.columns, axis=1).T + self.intercepts
+        return etas if sample.offset is None else etas + sample.offset
 
 
 class _Segment(NamedTuple):

@@ -59,6 +59,7 @@ class PathSolver:
     ) -> None:
         self._z, self._derivatives, self._total = z, derivatives, total
         self._widths, self._weights, self._l1, self._each = widths, weights, l1, start.shape[1]
+        self._reciprocals = 1 / np.where(weights > 0, weights, np.inf)
         self._all = self._penalty_of(slice(None))
         self._work_on(weights == 0, start)
         curvatures = np.einsum("kki", self._point.curvature) / self._each
@@ -143,7 +144,7 @@ class PathSolver:
         gradients = np.concatenate([point.slope for point in points]) / self._total @ self._z
         gradients = gradients.reshape(len(points), self._each, -1).swapaxes(1, 2)
         lengths = self._all.lengths(gradients.reshape(len(points), -1))
-        return lengths / np.where(self._weights > 0, self._weights, np.inf)
+        return lengths * self._reciprocals
 
     def _at(self, coefficients: np.ndarray) -> Point:
         eta = coefficients.reshape(-1, self._each).T @ self._x.T
@@ -160,9 +161,9 @@ class PathSolver:
             excess, cost = appraise(penalty, old.coefficients, old.gradient)
             if excess <= tolerance:
                 return True
-            if old.curvature is not self._known and _drift(old.curvature, self._known) > _DRIFT:
+            if _drifted(old.curvature.ravel(), self._known.ravel()):
                 self._refresh()
-            aim = minimise(self._root, old.gradient, old.coefficients, penalty, tolerance / 3)
+            aim = minimise(self._root, old.gradient, old.coefficients, penalty, tolerance / 2)
             objective = old.deviance / (2 * self._total) + cost
             for _ in range(_HALVINGS):
                 new = self._at(aim)
@@ -213,8 +214,13 @@ def _mend(root: np.ndarray, move: np.ndarray, change: np.ndarray) -> None:
             add_multiple(root[j], (change[j] - dot(root[j], along, height)) / actual, along, height)
 
 
-def _drift(curvature: np.ndarray, known: np.ndarray) -> float:
-    return np.abs(curvature - known).sum() / np.abs(known).sum()
+@kernel
+def _drifted(curvature: np.ndarray, known: np.ndarray) -> bool:
+    drift = size = 0.0
+    for i in range(len(known)):
+        drift += abs(curvature[i] - known[i])
+        size += abs(known[i])
+    return drift > _DRIFT * size
 
 
 def _eigen(curvature: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

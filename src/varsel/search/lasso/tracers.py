@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,9 @@ from varsel.search.lasso.solver import Derivatives, PathSolver, PenalisedFit
 from varsel.search.outcome import Scored
 from varsel.search.stepwise.gaussian import GaussianScorer
 from varsel.terms import Subset
+
+if TYPE_CHECKING:  # other models' paths need not load its kernels
+    from varsel.model.cox.problem import CoxProblem
 
 GRID = 100
 # The largest error left in a gradient, over the largest penalty. A fold only gives a test error.
@@ -97,13 +100,14 @@ class Tracer:
         values, centre = np.append(levels, slopes[knots.columns[used]]), self.triangle.means.copy()
         centre[full.columns] = full.centre
         columns, deviance = knots.columns[used], knots.deviances.item(knot)
-        return replace(
+        estimate = replace(
             Estimate.point(columns, values, full.intercept, deviance),
             centre=centre[columns],
             predictors=full.predictors,
             parallel=full.parallel,
             arrays=full.arrays,
         )
+        return self.problem.with_effects(estimate)
 
     def errors(self, knots: Knots, test: Sample) -> np.ndarray:
         """The deviance of each knot on other rows."""
@@ -256,12 +260,31 @@ class LikelihoodTracer(Tracer):
         )
 
 
-class CentredTracer(LikelihoodTracer):
-    """For a likelihood that no constant can change, whose columns may therefore be centred."""
+class CoxTracer(LikelihoodTracer):
+    problem: "CoxProblem"
 
     @cached_property
     def triangle(self) -> Triangle:
-        return _standardiser(self.problem.rows("A penalised path"), True)
+        """No constant changes the partial likelihood, so the columns are centred."""
+        return _standardiser(self.problem.sample, True)
+
+    def errors(self, knots: Knots, test: Sample) -> np.ndarray:
+        """They differ by what the test rows add to the deviance of the training rows."""
+        problem, held = self.problem, self.problem.held_out
+        if held is None:
+            return super().errors(knots, test)
+        etas = knots.predictors(held.together)
+        solver, shift = held.likelihood.at(etas[0]), held.likelihood.data.offset
+        added = [solver.fit_offset(shift + eta).deviance for eta in etas] - knots.deviances
+        return problem.deviance_of(self.estimate(knots, 0), test) + added - added[0]
+
+
+class GeneralisedTracer(LikelihoodTracer):
+    def errors(self, knots: Knots, test: Sample) -> np.ndarray:
+        """Each row has a deviance of its own, so one call serves all the knots."""
+        etas = knots.predictors(test)
+        rows = replace(test, x=test.x[:, :0]).take(np.tile(np.arange(len(test)), len(etas)))
+        return self.problem.deviances(etas.ravel(), rows).reshape(etas.shape).sum(axis=1)
 
 
 class LeastSquaresTracer(LikelihoodTracer):
@@ -276,10 +299,7 @@ class LeastSquaresTracer(LikelihoodTracer):
         return _squares(self.groups.columns(matrix), matrix[:, -1], self.triangle.residual_floor)
 
     def errors(self, knots: Knots, test: Sample) -> np.ndarray:
-        eta = knots.coefficients[:, :, 0] @ test.x[:, knots.columns].T + knots.intercepts
-        return self.problem.deviances(eta + (0 if test.offset is None else test.offset), test).sum(
-            1
-        )
+        return self.problem.deviances(knots.predictors(test), test).sum(axis=1)
 
     def refits(self, subsets: list[Subset]) -> Sequence[Scored]:
         if not self.l1:
