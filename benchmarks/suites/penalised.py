@@ -84,14 +84,15 @@ def validated(n, p, family, correlation=0.0, l1_ratio=1.0):
 
     data = {"x": x, "y": y, "status": status}
     response = "survival::Surv(y, status)" if cox else "y"
-    code = (
-        f'glmnet::cv.glmnet(x, {response}, family = "{family}", alpha = {l1_ratio}, foldid = fold)'
-    )
+    code = f'cv.glmnet(x, {response}, family = "{family}", alpha = {l1_ratio}, foldid = fold%s)'
     theirs = "result$lambda.min" if cox else "min(result$cvm)"
     folded, alphas = data | {"fold": fold_labels(0, n) + 1}, ours()[0].table["alpha"].to_numpy()
+    peer = {"answer": theirs, "needs": "glmnet", "rtol": 0.1 if cox else 0.01}
+    glmnet = partial(R, data=folded | {"alphas": alphas}, **peer)
     return [
         Python("varsel", ours, answer),
-        R("glmnet", code, folded, theirs, needs="glmnet", rtol=0.1 if cox else 0.01),
+        glmnet("glmnet", code % ""),
+        glmnet("glmnet on varsel's grid", code % ", lambda = alphas"),
         Adelie(data | {"family": family, "alphas": alphas, "l1_ratio": l1_ratio}),
     ]
 

@@ -61,8 +61,11 @@ class HeldOutOptions(Record):
         "row, pairs of training and test rows, or a scikit-learn splitter.",
     )
     holdout: float = option(0.25, SHARE, "The share of the rows that holdout sets aside.")
-    one_se: bool = option(
-        False, FLAG, "Pick the smallest model within one standard error of the best cv error."
+    one_se: bool | None = option(
+        None,
+        FLAG,
+        "Pick the smallest model within one standard error of the best cv error. That is the "
+        "default only for the best of each size.",
     )
     seed: int = option(0, whole(), "The seed of the folds and of the hold-out set.")
     ordered: bool = option(

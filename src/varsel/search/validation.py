@@ -1,6 +1,7 @@
 """Judging models by their errors on rows that they were not fitted to."""
 
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 from difflib import get_close_matches
 from typing import NamedTuple
@@ -16,7 +17,7 @@ from varsel.model.linear import LinearProblem
 from varsel.model.problem import Problem
 from varsel.model.wrapper import Wrapper
 from varsel.options.search import HeldOutOptions
-from varsel.parallel import ordered_map
+from varsel.parallel import ordered_map, single_threaded_blas
 from varsel.sample import Sample
 from varsel.search.backends import backend
 from varsel.terms import Subset
@@ -92,7 +93,8 @@ class Measure(NamedTuple):
         """A table's columns, from the summed error of each model in each fold."""
         folds = self.folds(problem)
         results = ordered_map(lambda fold: (errors_of(fold), fold.n), folds, threads=threads)
-        errors, counts = map(np.array, zip(*results, strict=True))
+        with nullcontext() if threads == 1 else single_threaded_blas():
+            errors, counts = map(np.array, zip(*results, strict=True))
         if self.name != "cv":
             return {self.name: errors.sum(axis=0) / (1 if self.name == "press" else counts.sum())}
         mean = errors.sum(axis=0) / counts.sum()

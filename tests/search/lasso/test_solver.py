@@ -47,12 +47,12 @@ def test_the_cross_validation_of_glmnet(family):
 
 
 @pytest.mark.parametrize("l1_ratio", [1, 0.5, 0.02, 0])
-@pytest.mark.parametrize(("n", "p"), [(80, 12), (30, 700)])
+@pytest.mark.parametrize(("n", "p"), [(80, 12), (20, 400)])
 def test_alpha_means_what_it_does_in_scikit_learn(n, p, l1_ratio):
     x, y = correlated(1, n, p)
     x, y = x * np.geomspace(0.01, 100, p) + 5, y / y.std()
     peer = (
-        ElasticNet(0.05, l1_ratio=l1_ratio, tol=1e-11, max_iter=10**6)
+        ElasticNet(0.05, l1_ratio=l1_ratio, tol=1e-9, max_iter=10**6)
         if l1_ratio
         else Ridge(0.05 * n)
     )

@@ -62,10 +62,15 @@ def _excess(
 
 
 def minimise(
-    root: np.ndarray, gradient: np.ndarray, start: np.ndarray, penalty: Penalty, tolerance: float
+    root: np.ndarray,
+    gradient: np.ndarray,
+    start: np.ndarray,
+    guess: np.ndarray,
+    penalty: Penalty,
+    tolerance: float,
 ) -> np.ndarray:
-    """Minimise gradient · d + ‖d @ root‖² / 2 + penalty(start + d), and give start + d."""
-    coefficients, moved = start.copy(), np.zeros(root.shape[1])
+    """Minimise gradient · d + ‖d @ root‖² / 2 + penalty(start + d), from a guess at start + d."""
+    coefficients, moved = guess.copy(), (guess - start) @ root
     for _ in range(_ROUNDS):
         if _descend(root, gradient, coefficients, moved, penalty, tolerance):
             break
@@ -138,9 +143,8 @@ def _descend(
     scratch = np.empty((2, max(len(root), height)))
     sweeps, enough, random = 0, tolerance, 1
     while sweeps < _SWEEPS:
-        reach = height if dot(moved, moved, height) > 0 else 0
         for j in range(len(root)):
-            scratch[0, j] = gradient[j] + dot(root[j], moved, reach)
+            scratch[0, j] = gradient[j] + dot(root[j], moved, height)
         count, worst = 0, 0.0
         for g in range(groups):
             excess, length = _excess(penalty, coefficients, scratch[0], g)

@@ -5,7 +5,7 @@ a penalty λ is R⁻¹(Q'y − λv). Each knot follows from the basis alone, so 
 """
 
 import math
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -37,6 +37,17 @@ class Knots(NamedTuple):
     df: np.ndarray
     """The effective number of columns in use."""
     ending: Ending
+
+    def at(self, alphas: np.ndarray) -> Self:
+        """An exact path at other penalties. Between its knots the coefficients are linear."""
+        last = len(self.alphas) - 1
+        place = np.interp(-alphas, -self.alphas, np.arange(last + 1))
+        before = place.astype(int)
+        shares = np.zeros((len(alphas), last + 2))
+        shares[np.arange(len(alphas)), [before, before + 1]] = before + 1 - place, place - before
+        shares, unknown = shares[:, :-1], np.full(len(alphas), np.nan)
+        slopes, levels = np.tensordot(shares, self.coefficients, 1), shares @ self.intercepts
+        return type(self)(alphas, self.columns, slopes, levels, unknown, unknown, self.ending)
 
     def predictors(self, sample: Sample) -> np.ndarray:
         """A single linear predictor with its offset, as knots × rows."""

@@ -13,7 +13,7 @@ from varsel.errors import InputError
 from varsel.model.problem import Problem
 from varsel.options.paths import LassoOptions
 from varsel.search.lasso.lars import Knots
-from varsel.search.lasso.tracers import Refits, Tracer, tracer_of
+from varsel.search.lasso.tracers import GRID, Refits, Tracer, tracer_of
 from varsel.search.outcome import Columns, Outcome, Path, Scored, Search
 from varsel.search.ties import handicapped
 from varsel.search.validation import (
@@ -30,8 +30,9 @@ from varsel.terms import Subset, Terms
 
 # For a criterion, a wide path is traced to this many columns, and further if the choice needs it.
 _REACH = 50
-_LONGEST = 4  # grids
-_WORTH_THREADS = 100_000  # rows × columns
+_LONGEST = 4 * GRID
+_MARGIN = 10  # the penalties that a grid must have beyond the chosen one
+_WORTH_THREADS = 100_000  # entries of the matrix that a path works on
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,15 +94,17 @@ class Lasso(LassoOptions, Search):
         self, problem: Problem, tracer: Tracer, judge: Judge
     ) -> tuple[Knots, dict[str, np.ndarray], int]:
         """The path, its scores and the best knot. A path grows until it is ample."""
-        max_size, extent, reach = size_limit(self.max_size, problem), 1, math.inf
+        max_size, points, reach = size_limit(self.max_size, problem), GRID, math.inf
         if problem.baseline.wide and self.l1_ratio and isinstance(judge, Criterion):
             reach = len(problem.terms.columns(problem.forced)) + (self.max_size or _REACH)
+        elif problem.baseline.wide and self.l1_ratio and not tracer.problem.least_squares:
+            points //= 2  # the fits near separation are by far the slowest, and are seldom chosen
         while True:
             exact = tracer.exact(reach) if isinstance(judge, Criterion) else None
-            knots = exact or tracer.trace(min(extent, _LONGEST), reach)
+            knots = exact or tracer.trace(min(points, _LONGEST), reach)
             sizes = np.array([len(subset) for subset in _subsets(problem, knots)])
             if isinstance(judge, Measure):
-                threads = None if problem.n * len(problem.terms.spare) > _WORTH_THREADS else 1
+                threads = None if tracer.size > _WORTH_THREADS else 1
                 errors = partial(_fold_errors, self.l1_ratio, knots.alphas)
                 scores = judge.columns(problem, errors, threads)
                 losses = scores[judge.name]
@@ -109,10 +112,12 @@ class Lasso(LassoOptions, Search):
                 scores, losses = _scores(judge, problem, tracer, knots)
             eligible = np.flatnonzero(sizes <= max_size)
             best = eligible[losses[eligible].argmin()]
-            short = 2 * knots.df[best] > reach or (best >= len(sizes) - 5 and extent < _LONGEST)
+            short = 2 * knots.df[best] > reach or (
+                best >= len(sizes) - _MARGIN and points < _LONGEST
+            )
             if knots.ending in ("complete", "failed") or not short or sizes[-1] > max_size:
                 break
-            extent, reach = 2 * extent, 2 * reach
+            points, reach = 2 * points, 2 * reach
         if self.one_se:
             best = eligible[simplest_within(losses[eligible], eligible, scores["cv_se"][best])]
         return knots, scores, int(best)
@@ -123,7 +128,7 @@ class Lasso(LassoOptions, Search):
         name += " on a quadratic approximation to the likelihood" * tracer.approximate
         if judge is None:
             return f"{name}, with a penalty of {self.alpha:g}"
-        rule = " and the one-standard-error rule" * self.one_se
+        rule = " and the one-standard-error rule" * bool(self.one_se)
         return f"{name}, with its penalty chosen by {judge.label}{rule}"
 
 

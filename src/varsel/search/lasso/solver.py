@@ -67,7 +67,7 @@ class PathSolver:
         bound = (abs(self._point.deviance) * curvatures.sum()) ** 0.5 / total
         self._rounding = 1e-12 * bound  # no gradient can be above `bound`
         self._solve(0.0, self._rounding)
-        self._pulls = self._pulls_at([self._point])[0]
+        self._pulls = self._pulls_at([self._point], z)[0]
         self.largest = float(self._pulls.max(initial=0.0, where=self._pulls > 100 * self._rounding))
         """The least lasso penalty that keeps every group out."""
 
@@ -76,18 +76,22 @@ class PathSolver:
         lassos = self._l1 * alphas
         scales = np.minimum(100 * lassos if self._l1 else np.inf + alphas, self.largest)
         tolerances, done, missed = np.maximum(accuracy * scales, self._rounding), 0, False
+        # Single precision halves the time of a pass over the data.
+        rough = accuracy > 1e-5 and self._l1 > 0 and len(self._widths) > 4 * _SPARE
+        z = self._z.astype(np.float32) if rough else self._z
         while done < len(alphas):
             self._choose_working_set(missed)
-            points, idle = [], ~self._working
-            for i in range(done, min(done + (_BATCH if idle.any() else 1), len(alphas))):
+            points, idle, whole = [], ~self._working, self._x is self._z
+            for i in range(done, min(done + _BATCH, len(alphas))):
                 if not self._solve(alphas.item(i), tolerances.item(i)):
                     break
                 points.append(self._point)
             if not points:
                 return
-            pulls = self._pulls_at(points) if idle.any() else [self._pulls]
+            pulls = self._pulls_at(points, z) if not whole else [self._pulls] * len(points)
             for self._point, self._pulls in zip(points, pulls, strict=True):
-                if missed := (idle & (self._pulls > lassos[done] + tolerances[done])).any():
+                limit = lassos.item(done) + tolerances.item(done)
+                if missed := not whole and bool((idle & (self._pulls > limit)).any()):
                     break
                 done += 1
                 yield PenalisedFit(self._columns, *self._point[:2])
@@ -110,7 +114,7 @@ class PathSolver:
 
     def _choose_working_set(self, grow: bool) -> None:
         """The groups in use, and the idle ones that are nearest to entering."""
-        if self._working.all():
+        if self._x is self._z:
             return
         working = self._weights == 0
         working[self._working] |= self._penalty.lengths(self._point.coefficients) > 0
@@ -129,6 +133,7 @@ class PathSolver:
         self._x = self._z if working.all() else self._z.take(self._columns, axis=1)
         self._penalty = self._penalty_of(working)
         self._point = self._at(coefficients[self._columns].ravel())
+        self._previous = self._point.coefficients
         self._refresh()
 
     def _penalty_of(self, groups: np.ndarray | slice) -> Penalty:
@@ -139,12 +144,14 @@ class PathSolver:
         )
         return Penalty(starts, self._l1 * weights, (1.0 - self._l1) * (weights > 0))
 
-    def _pulls_at(self, points: list[Point]) -> np.ndarray:
+    def _pulls_at(self, points: list[Point], z: np.ndarray) -> np.ndarray:
         """For each point and group, the lasso penalty that would just hold it at zero."""
-        gradients = np.concatenate([point.slope for point in points]) / self._total @ self._z
+        slopes = np.concatenate([point.slope for point in points])
+        unit = np.abs(slopes).max() or 1.0
+        gradients = (slopes / unit).astype(z.dtype) @ z
         gradients = gradients.reshape(len(points), self._each, -1).swapaxes(1, 2)
         lengths = self._all.lengths(gradients.reshape(len(points), -1))
-        return lengths * self._reciprocals
+        return lengths * (self._reciprocals * (unit / self._total))
 
     def _at(self, coefficients: np.ndarray) -> Point:
         eta = coefficients.reshape(-1, self._each).T @ self._x.T
@@ -156,6 +163,9 @@ class PathSolver:
         """Move to the minimum over the working set, and say whether that was reached."""
         starts, lasso, ridge = self._penalty
         penalty = Penalty(starts, alpha * lasso, alpha * ridge)
+        # The path tends to go on as it went.
+        guess = _extrapolated(self._previous, self._point.coefficients)
+        self._previous = self._point.coefficients
         for _ in range(_MOST_STEPS):
             old = self._point
             excess, cost = appraise(penalty, old.coefficients, old.gradient)
@@ -163,7 +173,9 @@ class PathSolver:
                 return True
             if _drifted(old.curvature.ravel(), self._known.ravel()):
                 self._refresh()
-            aim = minimise(self._root, old.gradient, old.coefficients, penalty, tolerance / 2)
+            aim = minimise(
+                self._root, old.gradient, old.coefficients, guess, penalty, tolerance / 2
+            )
             objective = old.deviance / (2 * self._total) + cost
             for _ in range(_HALVINGS):
                 new = self._at(aim)
@@ -173,7 +185,7 @@ class PathSolver:
                 aim = (aim + old.coefficients) / 2
             else:
                 break
-            self._point = new
+            self._point, guess = new, aim
             if new.curvature is not old.curvature:
                 _mend(self._root, aim - old.coefficients, new.gradient - old.gradient)
             if left <= tolerance:
@@ -212,6 +224,16 @@ def _mend(root: np.ndarray, move: np.ndarray, change: np.ndarray) -> None:
         set_multiple(along, np.sqrt(actual / expected), along, height)
         for j in range(len(move)):
             add_multiple(root[j], (change[j] - dot(root[j], along, height)) / actual, along, height)
+
+
+@kernel
+def _extrapolated(before: np.ndarray, now: np.ndarray) -> np.ndarray:
+    """One more step of the same length, on which no coefficient passes through zero."""
+    ahead = np.empty(len(now))
+    for j in range(len(now)):
+        value = 2 * now[j] - before[j]
+        ahead[j] = value if value * now[j] > 0 else 0.0
+    return ahead
 
 
 @kernel

@@ -31,6 +31,8 @@ _ACCURACY, _FOLD_ACCURACY, _GIVEN_ACCURACY = 1e-6, 3e-4, 1e-9
 _SATURATED, _PERFECT = 1e-3, 1e-14
 # A path is at its end once a step gains less than this share of one row's deviance.
 _FLAT = 0.01
+# On a triangle of up to this many entries, a fold's exact path is quicker than its grid.
+_SMALL = 40_000
 
 
 class Posed(NamedTuple):
@@ -69,8 +71,6 @@ class Tracer:
 
     def __init__(self, problem: Problem, l1: float) -> None:
         self.problem, self.l1 = problem, l1
-
-    # What each kind of problem may do differently.
 
     @cached_property
     def triangle(self) -> Triangle:
@@ -121,21 +121,26 @@ class Tracer:
         """The path at each penalty where a column enters or leaves, if those can be found."""
         return None
 
-    # What they all share.
+    @property
+    def size(self) -> int:
+        """The entries of the matrix that the solver works on."""
+        return self._posed.z.size
 
     @cached_property
     def groups(self) -> Groups:
         return Groups(self.problem.terms, self.problem.forced, self.triangle, self.l1 == 1)
 
-    def trace(self, extent: int = 1, most: float = math.inf, alpha: float | None = None) -> Knots:
-        """The path on a grid, to `alpha` or else for up to `extent` × GRID penalties."""
+    def trace(
+        self, points: int = GRID, most: float = math.inf, alpha: float | None = None
+    ) -> Knots:
+        """The path on a grid, to `alpha` or else for up to this many penalties."""
         solver, baseline = self._solver(), self.problem.baseline
         if self.l1:
             top, span = solver.largest / self.l1, 1e-2 if baseline.wide else 1e-4
         else:
             variance = self._axes[1].max(initial=0.0) / self.triangle.weight_sum
             top, span = 1000 * solver.curvature * variance, 1e-9
-        alphas = top * span ** (np.arange(GRID * extent if solver.largest else 1) / (GRID - 1))
+        alphas = top * span ** (np.arange(points if solver.largest else 1) / (GRID - 1))
         if alpha is not None:
             alphas = np.append(alphas[alphas > alpha], alpha)
         least = _SATURATED if baseline.wide or not baseline.gaussian else _PERFECT
@@ -308,6 +313,10 @@ class LeastSquaresTracer(LikelihoodTracer):
         starts = np.searchsorted(columns, self.problem.terms.starts)
         scorer = GaussianScorer(self.triangle.reindexed(columns), starts)
         return [scorer.visit(subset) for subset in subsets]
+
+    def at(self, alphas: np.ndarray) -> Knots:
+        exact = self.exact(math.inf) if self.triangle.matrix.size <= _SMALL else None
+        return exact.at(alphas) if exact else super().at(alphas)
 
     def exact(self, most: float) -> Knots | None:
         terms, forced = self.problem.terms, self.problem.forced

@@ -47,7 +47,7 @@ class StepwiseSettings(StepwiseOptions):
         if self.stop is not None:
             return is_word(self.stop, "never")
         named = not is_word(self.choose or "last", "last")
-        chooses = named or self.plateau is not None or self.one_se
+        chooses = named or self.plateau is not None or bool(self.one_se)
         return chooses and not (self.thresholds or self.has_goal) and self.direction != "both"
 
     @property
