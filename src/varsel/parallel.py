@@ -4,8 +4,8 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import partial
 from typing import TypeVar
@@ -82,9 +82,11 @@ def ordered_map(
             if executor is None and len(pending) >= 2 * threads:
                 yield pending.popleft().result()
         while pending:
-            while executor and expired and not wait([pending[0]], _GLANCE).done:
+            while executor and expired and not pending[0].done():
                 if expired():
                     return
+                with suppress(TimeoutError):
+                    pending[0].result(_GLANCE)
             yield pending.popleft().result()
     finally:
         for future in pending:

@@ -115,7 +115,9 @@ class Problem(ABC):
 
     def working(self, eta: np.ndarray, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
         """Each row's working weight and Pearson residual, at a linear predictor with its offset."""
-        raise InputError(f"A {self.family.name} model has no residuals or leverages of this kind.")
+        raise InputError(
+            f"The {self.family.name} model has no residuals or leverages of this kind."
+        )
 
     def leverages(self, estimate: Estimate, sample: Sample) -> np.ndarray:
         """The diagonal of the hat matrix. `sample` has the problem's own rows."""

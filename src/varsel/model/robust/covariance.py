@@ -87,7 +87,7 @@ class Covariance:
             return
         instead = f'Use `cov="{"CR1" if self.ways else "HC1"}"`.'
         if not problem.has_leverage:
-            raise InputError(f"A {problem.family.name} model has no {self.kind}. {instead}")
+            raise InputError(f"The {problem.family.name} model has no {self.kind}. {instead}")
         if not all(factor.within(way.codes) for factor in self._factors for way in self.ways):
             raise InputError(
                 f"With `absorb`, {self.kind} needs each level to lie within one cluster. {instead}"
