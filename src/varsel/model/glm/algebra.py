@@ -90,12 +90,14 @@ class Work(NamedTuple):
     """Scratch vectors as long as the model."""
     spare_rows: np.ndarray
     """Scratch vectors as long as the sample."""
+    stretches: np.ndarray
+    """Scratch for `cross_products`."""
 
     @classmethod
     def of(cls, data: Observations, columns: int) -> Self:
         """With room for models of this many design columns."""
         n = len(data.y)
-        room = min(columns, n) + 5  # the Hessian is made four rows at a time
+        room = min(columns, n) + 5  # the Hessian is made several rows at a time
         return cls(
             span=data.span.with_room(room),
             coefficients=np.zeros(len(data.x)),
@@ -108,6 +110,7 @@ class Work(NamedTuple):
             axes=zeros(min(int(np.diff(data.span.starts).max(initial=0)), room), room),
             spare=zeros(3, room),
             spare_rows=zeros(2, n),
+            stretches=zeros(2, _STRETCH),
         )
 
 
@@ -141,39 +144,39 @@ def four_more(sums: Any, left: Any, right: Any) -> Any:
 
 
 @step
-def _four_rows(x: np.ndarray, rows: np.ndarray, first: int, count: int, start: int) -> Any:
-    last = count - 1
-    return (
-        view(x[rows[first], start:]),
-        view(x[rows[min(first + 1, last)], start:]),
-        view(x[rows[min(first + 2, last)], start:]),
-        view(x[rows[min(first + 3, last)], start:]),
-    )
-
-
-@step
 def cross_products(
-    x: np.ndarray, rows: np.ndarray, first: int, count: int, weights: np.ndarray, target: np.ndarray
+    x: np.ndarray,
+    rows: np.ndarray,
+    first: int,
+    count: int,
+    weights: np.ndarray,
+    target: np.ndarray,
+    scratch: np.ndarray,
 ) -> None:
-    """Rows `first` to `count` of the lower triangle of x[rows] @ diag(weights) @ x[rows].T."""
-    products, zero = view(target), spread(0.0)
-    for a in range(first, count + 3):
-        clear(products[a], count + 3)
+    """Rows `first` to `count` of the lower triangle of x[rows] @ diag(weights) @ x[rows].T.
+
+    It takes two rows by three columns at a time, which is as many sums as 16 registers can hold.
+    """
+    products, zero, last = view(target), spread(0.0), count - 1
+    upper, lower = view(scratch)[0], view(scratch)[1]
+    for a in range(first, count + 1):
+        clear(products[a], count + 2)
     for start in range(0, len(weights), _STRETCH):
         stretch = weights[start : start + _STRETCH]
-        for a in range(first, count, 4):
-            p = _four_rows(x, rows, a, count, start)
-            for b in range(0, min(a + 4, count), 4):
-                q = _four_rows(x, rows, b, count, start)
-                s0 = s1 = s2 = s3 = (zero, zero, zero, zero)
+        for a in range(first, count, 2):
+            p, q = view(x[rows[a], start:]), view(x[rows[min(a + 1, last)], start:])
+            for i in blocks(len(stretch)):
+                upper[i], lower[i] = view(stretch)[i] * p[i], view(stretch)[i] * q[i]
+            for b in range(0, min(a + 2, count), 3):
+                p, q = view(x[rows[b], start:]), view(x[rows[min(b + 1, last)], start:])
+                r = view(x[rows[min(b + 2, last)], start:])
+                s = t = (zero, zero, zero)
                 for i in blocks(len(stretch)):
-                    w = view(stretch)[i]
-                    right = w * q[0][i], w * q[1][i], w * q[2][i], w * q[3][i]
-                    s0, s1 = four_more(s0, p[0][i], right), four_more(s1, p[1][i], right)
-                    s2, s3 = four_more(s2, p[2][i], right), four_more(s3, p[3][i], right)
-                for c, sums in enumerate((s0, s1, s2, s3)):
-                    for d in range(4):
-                        products[a + c][b + d] += total(sums[d])
+                    s = s[0] + upper[i] * p[i], s[1] + upper[i] * q[i], s[2] + upper[i] * r[i]
+                    t = t[0] + lower[i] * p[i], t[1] + lower[i] * q[i], t[2] + lower[i] * r[i]
+                for c in range(3):
+                    products[a][b + c] += total(s[c])
+                    products[a + 1][b + c] += total(t[c])
 
 
 @step
@@ -194,7 +197,9 @@ def descent(work: Work, rank: int, gradient: Any, target: Any, error: float) -> 
 @step
 def factorise(data: Observations, work: Work, first: int, rank: int) -> None:
     """Make the Hessian and its root at the current point, keeping their first rows."""
-    cross_products(data.x, work.span.columns, first, rank, work.point[CURVATURE], work.hessian)
+    cross_products(
+        data.x, work.span.columns, first, rank, work.point[CURVATURE], work.hessian, work.stretches
+    )
     for a in range(first, rank):
         row, products = view(work.root)[a], view(work.hessian)[a]
         clear(row, len(work.step))

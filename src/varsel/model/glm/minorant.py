@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from varsel.compiled import kernel
-from varsel.compiled.lanes import blocks, spread, view
+from varsel.compiled.lanes import blocks, view
 from varsel.linalg import Triangle
 from varsel.model.glm.algebra import four_more
 from varsel.model.glm.losses import least_loss, with_rates
@@ -129,27 +129,24 @@ def predictions(
 
 def _squared_lengths(problem: GeneralisedProblem, factors: np.ndarray) -> np.ndarray:
     """For each row of the sample, the sum of squares of these combinations of its columns."""
-    padded, lengths = np.pad(factors, [(0, 8), (0, 0)]), zeros(problem.n)
-    _add_squares(problem.data.x, padded, np.flatnonzero(factors.any(axis=0)), lengths)
+    padded, lengths = np.pad(factors, [(0, -len(factors) % 4), (0, 0)]), zeros(problem.n)
+    # The factors are triangular but for the intercept, so each four stop at their last column.
+    used = padded[:, :-1].reshape(-1, 4, factors.shape[1] - 1).any(axis=1)
+    ends = (used * np.arange(1, factors.shape[1])).max(axis=1)
+    _add_squares(problem.data.x, padded, ends, lengths)
     return lengths[: problem.n]
 
 
 @kernel
-def _add_squares(x: np.ndarray, factors: np.ndarray, used: np.ndarray, lengths: np.ndarray) -> None:
-    zero = spread(0.0)
+def _add_squares(x: np.ndarray, factors: np.ndarray, ends: np.ndarray, lengths: np.ndarray) -> None:
+    last = len(x) - 1
     for i in blocks(len(lengths)):
-        for first in range(0, len(factors) - 8, 8):
-            c, low, high = (
-                view(view(factors), first),
-                (zero, zero, zero, zero),
-                (zero, zero, zero, zero),
-            )
-            for a in used:
-                values = view(x)[a][i]
-                low = four_more(low, values, (c[0][a], c[1][a], c[2][a], c[3][a]))
-                high = four_more(high, values, (c[4][a], c[5][a], c[6][a], c[7][a]))
-            for k in range(4):
-                view(lengths)[i] += low[k] * low[k] + high[k] * high[k]
+        for group, end in enumerate(ends):
+            c, ones = view(view(factors), 4 * group), view(x)[last][i]
+            s = ones * c[0][last], ones * c[1][last], ones * c[2][last], ones * c[3][last]
+            for a in range(end):
+                s = four_more(s, view(x)[a][i], (c[0][a], c[1][a], c[2][a], c[3][a]))
+            view(lengths)[i] += s[0] * s[0] + s[1] * s[1] + s[2] * s[2] + s[3] * s[3]
 
 
 def _for_kernels(

@@ -57,7 +57,7 @@ class Drops(NamedTuple):
 
     @classmethod
     def of(cls, work: Work, terms: int) -> Self:
-        room = min(terms, len(work.span.columns)) + 8  # moves are made eight at a time
+        room = min(terms, len(work.span.columns)) + 8  # moves are made several at a time
         return cls(
             np.zeros(room, _ENTRY),
             np.zeros(room, np.int64),
@@ -132,18 +132,17 @@ def rank_terms(
 
 @step
 def make_moves(data: Observations, work: Work, rank: int, drops: Drops, count: int) -> None:
-    """Multiply the columns by each drop's change of the coefficients, eight drops at a time."""
+    """Multiply the columns by each drop's change of the coefficients, four drops at a time."""
     x, zero = view(data.x), spread(0.0)
     for i in blocks(len(data.y)):
-        for first in range(0, count, 8):
+        for first in range(0, count, 4):
             c, moves = view(view(drops.changes), first), view(view(drops.moves), first)
-            low = high = (zero, zero, zero, zero)
+            sums = (zero, zero, zero, zero)
             for a in range(rank):
-                values = x[work.span.columns[a]][i]
-                low = four_more(low, values, (c[0][a], c[1][a], c[2][a], c[3][a]))
-                high = four_more(high, values, (c[4][a], c[5][a], c[6][a], c[7][a]))
-            moves[0][i], moves[1][i], moves[2][i], moves[3][i] = low
-            moves[4][i], moves[5][i], moves[6][i], moves[7][i] = high
+                sums = four_more(
+                    sums, x[work.span.columns[a]][i], (c[0][a], c[1][a], c[2][a], c[3][a])
+                )
+            moves[0][i], moves[1][i], moves[2][i], moves[3][i] = sums
 
 
 @step
@@ -159,7 +158,7 @@ def joint_bound(work: Work, drops: Drops, order: np.ndarray, price: float) -> fl
     for i in blocks(n):
         excess[i] = (weights[i] - view(work.point)[CURVATURE][i]) * move[i]
         own += weights[i] * move[i] * move[i]
-    cross_products(drops.moves, order, 0, count, work.spare_rows[0], drops.overlaps)
+    cross_products(drops.moves, order, 0, count, work.spare_rows[0], drops.overlaps, work.stretches)
 
     constant = -total(own)
     for j in range(count):

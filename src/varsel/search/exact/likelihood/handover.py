@@ -22,7 +22,7 @@ from varsel.search.exact.tree import Branch, Task, Tree
 from varsel.search.outcome import Scored
 from varsel.terms import Subset
 
-MOST_FINDS = 100
+MOST_FINDS = 400
 """After so many, what is left goes back to the likelihood tree, for closer quadratics."""
 
 _ROUGH_NODES = 10_000
@@ -50,13 +50,9 @@ def _linear(triangle: Triangle, incumbents: Incumbents) -> tuple[LinearProblem, 
     return linear, replace(rules, signs=0 * rules.signs, max_vif=None, max_p=None)
 
 
-def favourite(
-    triangle: Triangle, task: Task, deviance: float, incumbents: Incumbents
-) -> Subset | None:
-    """The best model of a short search of a task on a triangle.
-
-    A column's price is what the criterion charges for one at this deviance.
-    """
+def favourite(triangle: Triangle, task: Task, incumbents: Incumbents) -> Scored | None:
+    """The best model of a short search of a task, on a triangle whose RSS is like the deviance."""
+    deviance = triangle.matrix[-1, -1] ** 2
     linear, rules = _linear(triangle, incumbents)
     alive = np.flatnonzero(task.bounds <= incumbents.limits)
     rank, step = max(alive[len(alive) // 2], 1) if len(alive) else 1, 1e-3 * deviance
@@ -67,7 +63,7 @@ def favourite(
     rough = Incumbents(linear, rules, criterion, by_size=False, top=1, within=None)
     whole = Task(task.state, np.where(task.bounds <= incumbents.limits, 0, np.inf))
     Run(GaussianTree(linear, rules), rough, [whole], _ROUGH_NODES).work(np.inf)
-    return best.subset if (best := rough.best()) else None
+    return rough.best()
 
 
 class Handover:

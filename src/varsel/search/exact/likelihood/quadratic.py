@@ -5,18 +5,22 @@ from functools import partial
 
 import numpy as np
 
+from varsel.linalg import Triangle
+from varsel.linalg.dense import inverse
 from varsel.model.glm.minorant import Box, Quadratic, coefficients, enclose, predictions
 from varsel.model.glm.problem import GeneralisedProblem
 from varsel.search.exact.incumbents import Incumbents
 from varsel.search.exact.likelihood.handover import Handover, favourite, lost_rank
 from varsel.search.exact.rules import OUT
 from varsel.search.exact.tree import Branch, Task
+from varsel.search.outcome import Scored
 from varsel.terms import Subset
 
-_BAND = 1.4
-"""Sizes share a quadratic while their slack is within this multiple of the favourite's."""
+_BAND, _SHORTFALL = 1.4, 10
+"""Sizes share a quadratic while their slack is within these multiples of the favourite's own
+slack and shortfall. Far from a close contest, a loose quadratic will do."""
 
-_HARMLESS = 0.1
+_HARMLESS = 0.05
 """The fading up to which damping costs too little for bands to pay."""
 
 
@@ -29,31 +33,37 @@ class FittedNode:
     task: Task
     eta: np.ndarray
     deviance: float
+    columns: np.ndarray
+    """The fit's rows of `Observations.x`, with the intercept first."""
     root: np.ndarray
     """The fit's root of the inverse Hessian, with a column for each row of `Observations.x`."""
     fading: float
     """The square of how far a typical row's log curvature can fall, for each unit of slack."""
 
-    def favourite(self) -> Subset | None:
-        """The model that the usual approximation likes best. It is fitted if it seems to win."""
-        incumbents, usual = self.incumbents, Box.at(self.problem, self.eta).quadratic(self.eta)
-        if incumbents.by_size or usual is None:
-            return None
-        best = favourite(usual.triangle, self.task, self.deviance, incumbents)
-        if best is not None:
-            rss, rank = usual.triangle.score(self.problem.terms.columns(best))
-            if rss + usual.constant <= incumbents.limits[rank + usual.triangle.intercept]:
-                incumbents.consider(best)
-        return best
+    def favourite(self) -> tuple[Scored, float] | None:
+        """The model that the usual approximation likes best, and by how much it misses its limit.
 
-    def handed_over(self, best: Subset | None, most_fading: float) -> list[Branch] | None:
-        """The node's work, with the sizes near `best` on the Gaussian tree, if that can be done."""
+        It is fitted if it seems to win.
+        """
+        incumbents, triangle = self.incumbents, self._usual_triangle()
+        best = None if incumbents.by_size else favourite(triangle, self.task, incumbents)
+        if best is None:
+            return None
+        if best.deviance <= incumbents.limits[best.rank]:
+            incumbents.consider(best.subset)
+        return best, max(best.deviance - incumbents.limits[best.rank], 0)
+
+    def handed_over(
+        self, favoured: tuple[Scored, float] | None, most_fading: float
+    ) -> list[Branch] | None:
+        """The node's work, with the sizes near its favourite on the Gaussian tree, if that can be done."""
         problem, incumbents, bounds = self.problem, self.incumbents, self.task.bounds
         slack = np.where(bounds <= incumbents.limits, incumbents.limits - self.deviance, -np.inf)
         near = slack > -np.inf
-        if best is not None:
-            size = problem.triangle.score(problem.terms.columns(best))[1] + problem.data.intercept
-            near &= slack <= max(_BAND * slack[size], _HARMLESS / self.fading)
+        if favoured:
+            best, shortfall = favoured
+            band = _BAND * slack[best.rank] + _SHORTFALL * shortfall
+            near &= slack <= max(band, _HARMLESS / self.fading)
         reach = slack[near].max(initial=0)
         if not 0 < reach * self.fading < most_fading:
             return None
@@ -62,8 +72,8 @@ class FittedNode:
         if found is None:
             return None
         box, quadratic = found
-        if best is not None and reach * self.fading > _HARMLESS:
-            quadratic = self._towards(best, box, quadratic)
+        if favoured:
+            quadratic = self._towards(favoured[0].subset, box, quadratic)
 
         rest, task = (replace(self.task, bounds=np.where(m, np.inf, bounds)) for m in (near, ~near))
         lost, culprits = lost_rank(quadratic.triangle, task.state, incumbents)
@@ -73,6 +83,16 @@ class FittedNode:
             return [rest, *task.branched(culprits[0])]
         fit = partial(coefficients, problem, quadratic.triangle)
         return [rest, Handover(task, *quadratic, lost, fit, incumbents).start()]
+
+    def _usual_triangle(self) -> Triangle:
+        """The undamped quadratic, from the fit's own Hessian. Redundant columns are left empty."""
+        own, first = self.problem.triangle, int(self.problem.data.intercept)
+        held = self.columns[first:]
+        upper = inverse(self.root[first:, held].T)
+        matrix = np.zeros((len(own.means), len(own.means)))
+        matrix[np.ix_(held, held)], matrix[held, -1] = upper, upper @ self.task.hint[held]
+        matrix[-1, -1] = self.deviance**0.5
+        return replace(own, matrix=matrix, independent=len(held) == len(matrix) - 1)
 
     def _towards(self, subset: Subset, box: Box, quadratic: Quadratic) -> Quadratic:
         """The minorant that is closest near this model, whose rivals are hardest to rule out."""

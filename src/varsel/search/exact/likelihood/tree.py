@@ -66,9 +66,10 @@ class LikelihoodTree(NewtonTree):
         problem, (work, _, node), rank = self.problem, self.memory, int(status["rank"])
         bounds = node.bounds[: len(incumbents.limits)].copy()
         task = Task(node.state.astype(np.int8), bounds, work.coefficients.copy())
+        columns = work.span.columns[:rank]
         root = np.zeros((rank, len(problem.data.x)))
-        root[:, work.span.columns[:rank]] = np.tril(work.root[:rank, :rank])
-        fit = work.point[ETA, : problem.n], status["deviance"], root, status["fading"]
+        root[:, columns] = np.tril(work.root[:rank, :rank])
+        fit = work.point[ETA, : problem.n], status["deviance"], columns, root, status["fading"]
         fitted = FittedNode(problem, incumbents, task, *fit)
         parts = fitted.handed_over(best := fitted.favourite(), self._most_fading)
         if parts is None and not status["guess"]:
