@@ -20,7 +20,8 @@ from varsel.search.exact.gaussian.node import (
 )
 from varsel.search.exact.rules import follow_implications
 
-_PULL = 0.4  # how far branching leans towards collinear terms
+# How far branching leans towards collinear terms, and towards those that gain much when added.
+_PULL, _GAIN, _BOTH = 0.25, 0.15, 2.5
 
 
 @kernel
@@ -95,18 +96,23 @@ def _choose(node: Node, bounded: bool, scratch: Pointer) -> int:
 
     A greedy path takes the best single move. The tree takes the term that is dearest to drop in
     the relaxation. It leans towards collinear terms, since settling those tightens D for the rest,
-    and towards wide ones, which leave smaller nodes.
+    and towards wide ones, which leave smaller nodes. It also counts what a term gains when it is
+    added, which shows up a group that matters although each of its members is cheap to drop.
     """
     width, score = node.head.width, scratch[H]
     backward = node.head.greedy == TO_DROP
-    matrix = node.drops if bounded or backward else node.adds
     for i in range(width):
+        gain = node.adds[-1][i] * node.adds[-1][i] / max(node.adds[i][i], 1e-100)
         s = node.dual[i]
-        effect = abs(score[i] - s) + _PULL * abs(s) if bounded else matrix[-1][i]
-        score[i] = effect * effect / max(matrix[i][i], 1e-100)
+        effect = abs(score[i] - s) + _PULL * abs(s) if bounded else node.drops[-1][i]
+        cost = effect * effect / max(node.drops[i][i], 1e-100)
+        if bounded:
+            score[i] = cost + _GAIN * gain + _BOTH * np.sqrt(gain * cost)
+        else:
+            score[i] = cost if backward else gain
     pool(node, score, scratch[H + 1])
-    for i in range(width if bounded else 0):
-        score[i] /= node.weight[i] * node.weight[i]
+    for i in range(width if bounded and width > node.head.free_terms else 0):
+        score[i] /= node.weight[i] * node.weight[i] * np.sqrt(node.weight[i])
     best, direction = 0, -1.0 if backward else 1.0
     for i in range(1, width):
         if direction * score[i] > direction * score[best]:
