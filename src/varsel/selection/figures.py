@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from varsel.criteria import LABELS
+from varsel.criteria import LABELS, resolve
 from varsel.errors import InputError, unknown
 from varsel.selection.findings import Findings, Origin, predicted
 from varsel.selection.screen import deciding, listed

@@ -158,7 +158,7 @@ class Findings:
 
     @property
     def shrunken(self) -> pd.Series | None:
-        """The lasso's own coefficients, on the original scale."""
+        """The coefficients of the lasso, elastic net or ridge, on the original scale."""
         return self.parts.shrunken
 
     @property

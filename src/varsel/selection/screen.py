@@ -102,8 +102,8 @@ def _coefficients(choice: Findings) -> Page:
     fit, caption = choice.fit, "Coefficients"
     frame = summary.coefficient_table(fit).frame
     if choice.shrunken is not None:
-        frame.insert(0, "lasso", choice.shrunken.reindex(frame.index, fill_value=0.0))
-        caption = "The lasso, then its refit"
+        frame.insert(0, "shrunken", choice.shrunken.reindex(frame.index, fill_value=0.0))
+        caption = "The shrunken model, which predicts, and then its refit"
     caption += ". The p-values and intervals ignore the selection; see `infer`."
     if len(frame) <= _MOST_COEFFICIENTS:
         return Page(Table(frame, caption))
