@@ -1,5 +1,7 @@
 """Absorbed factors, against the same models with dummy columns."""
 
+from unittest import mock
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -31,7 +33,12 @@ def both(family, factors, terms="a + c + kind", frame=PANEL, **options):
 @settings(max_examples=40, derandomize=True, deadline=None, database=None)
 @given(st.integers(0, 10**6), st.lists(st.integers(1, 25), min_size=1, max_size=4), st.booleans())
 def test_the_sweep_rank_and_leverages_are_those_of_dense_algebra(seed, counts, weighted):
-    random, n = np.random.RandomState(seed), 40
+    for few in 0, 10**6:
+        with mock.patch("varsel.model.absorbed.factors._FEW_CELLS", few):
+            check_against_dense_algebra(np.random.RandomState(seed), 40, counts, weighted)
+
+
+def check_against_dense_algebra(random, n, counts, weighted):
     codes = np.column_stack([random.randint(count, size=n) for count in counts])
     weights = random.lognormal(size=n) if weighted else np.ones(n)
     dummies = np.hstack(
@@ -129,6 +136,9 @@ def test_effects_within_clusters_cost_no_degrees_of_freedom():
         smf.ols("y ~ a + c + C(firm)", PANEL).fit().rsquared
     )
     assert "within R²" in str(fit)
+    assert fit.coefficients.std_error.iloc[0] == pytest.approx(
+        expected.resid.std() / 360**0.5, 0.1
+    )
 
 
 @pytest.mark.parametrize("family", RESPONSES)
@@ -145,7 +155,7 @@ def test_what_the_factors_explain_is_set_aside(family):
 @pytest.mark.parametrize("cluster", [None, "firm"])
 @pytest.mark.parametrize("family", RESPONSES)
 def test_every_check_takes_it_and_a_saved_model_predicts(family, cluster, tmp_path):
-    frame = PANEL.assign(firm="firm " + PANEL.firm.astype(str))
+    frame = PANEL.assign(firm="firm " + PANEL.firm.astype(str), y=PANEL.y + PANEL.a)
     space = both(family, ["firm", "year"], frame=frame, cluster=cluster)[0]
     checks = space.stability(repeats=3), space.validate(folds=3), space.average(), space.infer()
     for result in *checks, space.forward("cv", folds=3), space.lasso("aic"):

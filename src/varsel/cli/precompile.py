@@ -23,13 +23,19 @@ def _run_everything() -> None:
     frame = pd.DataFrame(x[:120, :8]).add_prefix("x")
     frame["kind"] = random.choice(["a", "b", "c"], len(frame))
     frame["y"] = random.poisson(np.exp(frame.x0 / 2))
-    for family in "gaussian", "poisson":
-        for formula in "y ~ . + x0:x1", "y ~ . + I(x0 + x1)":
-            space = ModelSpace(formula, frame, family=family)
+    frame["grade"] = pd.qcut(frame.x0 + random.randn(len(frame)), 3, labels=False)
+    frame["time"], frame["unit"] = random.exponential(np.exp(frame.x0)), frame.index // 2
+    terms = "x0 + x1 + x2 + x3 + x4 + x5 + x6 + x7 + kind"
+    responses = {"gaussian": "y", "poisson": "y", "multinomial": "grade", "cox": "Surv(time)"}
+    for family, response in responses.items():
+        for more in "x0:x1", "I(x0 + x1)":
+            space = ModelSpace(f"{response} ~ {terms} + {more}", frame, family=family)
             space.best(max_vif=10, signs={"x0": 1})
             space.best_by_size()
-            space.stepwise()
             space.backward()
             space.stepwise("p", test="score" if family == "poisson" else "lr")
-            space.forward("cv")
-    ModelSpace("y ~ .", frame).lasso()
+            space.lasso("cv", folds=2)
+            space.lasso(l1_ratio=0.5)
+    ModelSpace(f"Surv(time) ~ {terms}", frame, cluster="unit").best()
+    ModelSpace(f"y ~ {terms}", frame).infer()
+    ModelSpace.from_arrays(x[:, :12], random.poisson(1, len(x)), family="poisson").best()

@@ -127,9 +127,10 @@ class Problem(ABC):
         """The design and residuals of the least-squares problem that a fit is a solution of."""
         sample = self.rows("A robust covariance")
         weights, residuals = self.working(estimate.at(sample), sample)
-        x = sample.x[:, estimate.columns] - estimate.centre
-        x = np.column_stack([np.ones(len(x)), x]) if estimate.intercept else x
-        return x * np.sqrt(weights)[:, None], residuals
+        design = np.ones((estimate.rank, len(weights))).T
+        np.subtract(sample.x[:, estimate.columns], estimate.centre, design[:, estimate.intercept :])
+        design *= np.sqrt(weights)[:, None]
+        return design, residuals
 
     def scores(self, estimate: Estimate) -> np.ndarray:
         """Each row's gradient of the log-likelihood in `centred_coefficients`, unscaled."""

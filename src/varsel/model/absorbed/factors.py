@@ -7,6 +7,7 @@ each level of the others, which conjugate gradients solve for many targets at on
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import scipy
@@ -16,6 +17,7 @@ from varsel.parallel import ordered_map
 
 _TOLERANCE = 1e-14  # of the error in the fitted values, as a share of the target's length
 _MOST_DENSE = 3000  # levels whose rank is found by factorising their equations
+_FEW_CELLS = 50_000  # in tables of levels that are quicker dense than sparse
 _BATCH = 2**22  # cells
 _WORTH_THREADS = 100_000  # rows
 
@@ -125,43 +127,52 @@ class _Equations:
         self.rest, self.diagonal = np.flatnonzero(others), totals[others]
         places = np.maximum(np.cumsum(others) - 1, 0)[np.delete(factors.levels, largest, axis=0)]
 
-        def table(rows: np.ndarray, height: int) -> scipy.sparse.csr_array:
+        width = len(self.rest)
+        self.dense = (len(self.inverse) + width) * max(width, 1) <= _FEW_CELLS
+
+        def table(rows: np.ndarray, height: int) -> Any:
             """The weight that each of these levels shares with each of the other factors'."""
-            cells = np.tile(weights, len(places)), (np.tile(rows, len(places)), places.ravel())
-            return scipy.sparse.csr_array(cells, shape=(height, len(self.rest)))
+            values, rows = np.tile(weights, len(places)), np.tile(rows, len(places))
+            if self.dense:
+                cells = rows.astype(np.intp) * width + places.ravel()
+                return np.bincount(cells, values, height * width).reshape(height, width)
+            return scipy.sparse.csr_array((values, (rows, places.ravel())), shape=(height, width))
 
         self.largest, self.places = largest, places
         self.cross = table(factors.codes[:, largest], len(self.inverse))
-        self.own = scipy.sparse.diags_array(self.diagonal)
+        self.own = (np.diag if self.dense else scipy.sparse.diags_array)(self.diagonal)
         if len(places) > 1:
-            self.own = sum(table(rows, len(self.rest)) for rows in places)
+            self.own = sum(table(rows, width) for rows in places)
 
-    def matrix(self) -> scipy.sparse.csr_array:
+    def matrix(self) -> Any:
         return self.own - self.cross.T @ (self.cross * self.inverse)
 
     def inverse_root(self) -> np.ndarray:
         """This times its transpose is a generalised inverse. It has as many columns as the rank."""
         scale = self.diagonal[:, None] ** -0.5
-        values, vectors = np.linalg.eigh(self.matrix().toarray() * scale * scale.T)
+        matrix = self.matrix() if self.dense else self.matrix().toarray()
+        values, vectors = np.linalg.eigh(matrix * scale * scale.T)
         return vectors[:, values > 1e-11] * scale * values[values > 1e-11] ** -0.5
 
     def solve(self, sums: np.ndarray, squares: np.ndarray) -> np.ndarray:
         """The effects, from each target's weighted sums by level and its sum of squares."""
-        cross, inverse, effects = self.cross, self.inverse, np.zeros_like(sums)
-        means, scale = sums[self.first] * inverse, self.diagonal[:, None]
-        residual = sums[self.rest] - cross.T @ means
+        effects, means = np.zeros_like(sums), sums[self.first] * self.inverse
+        effects[self.rest] = rest = self._iterate(sums[self.rest] - self.cross.T @ means, squares)
+        effects[self.first] = means - self.inverse * (self.cross @ rest)
+        return effects
+
+    def _iterate(self, residual: np.ndarray, squares: np.ndarray) -> np.ndarray:
+        """Conjugate gradients, preconditioned by each level's weight."""
+        cross, inverse, scale = self.cross, self.inverse, self.diagonal[:, None]
         solution, direction = np.zeros_like(residual), residual / scale
         size = np.einsum("ij,ij->j", residual, direction)
-        matrix, fill = None, np.square(np.diff(cross.indptr), dtype=float).sum()
+        matrix = self.matrix() if self.dense else None
         for iteration in range(10 * len(self.rest) + 100):
             if not (live := size > _TOLERANCE**2 * squares).any():
-                effects[self.first], effects[self.rest] = (
-                    means - inverse * (cross @ solution),
-                    solution,
-                )
-                return effects
+                return solution
             # Levels that are weakly connected take many steps, and have a sparse matrix.
-            if iteration == 8 and fill < 30 * cross.nnz:
+            slow = matrix is None and iteration == 8
+            if slow and np.square(np.diff(cross.indptr), dtype=float).sum() < 30 * cross.nnz:
                 matrix = self.matrix()
             if matrix is None:
                 moved = self.own @ direction - cross.T @ (inverse * (cross @ direction))

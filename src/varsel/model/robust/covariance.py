@@ -103,6 +103,9 @@ class Covariance:
         if power and self._factors and not self.ways:
             rows = rows._replace(leverage=problem.leverages(estimate, self.sample))
         meat = self._meat(rows)
+        if self._factors and self.ways:  # Effects can cancel every cluster's score for their mean.
+            meat[0] = meat[:, 0] = 0
+            meat[0, 0] = rows.scores[:, 0] @ rows.scores[:, 0]
         if self.kind == "HC1" or (self.kind == "CR1" and problem.baseline.gaussian):
             meat *= (n - bool(self.ways)) / (n - spent)
         return bread @ square_root(meat)

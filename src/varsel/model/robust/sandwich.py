@@ -62,10 +62,12 @@ class Influence(NamedTuple):
 
     def effective_units(self, groups: Groups | None, bread: np.ndarray) -> np.ndarray:
         """For each coefficient, how many equal groups or rows would inform it as evenly."""
-        shares = self.design @ (bread / np.linalg.norm(bread, axis=1, keepdims=True)).T
-        np.square(shares, out=shares)  # Each column now sums to one.
-        shares = shares if groups is None else groups.sums(shares)
-        return 1 / np.einsum("ij,ij->j", shares, shares)
+        axes, squares = bread / np.linalg.norm(bread, axis=1, keepdims=True), []
+        for batch in np.array_split(axes, len(axes) // 8 + 1):
+            shares = (self.design @ batch.T) ** 2  # Each column sums to one.
+            shares = shares if groups is None else groups.sums(shares)
+            squares.append(np.einsum("ij,ij->j", shares, shares))
+        return 1 / np.concatenate(squares)
 
     def _axes(self, groups: Groups, least: float) -> Iterator[tuple[np.ndarray, ...]]:
         """Batches of the groups with more leverage than this, with its axes and their shares."""
