@@ -15,7 +15,10 @@ root = pathlib.Path(varsel.__file__).parent
 for path in root.rglob("*.py"):
     if "@kernel" in path.read_text("utf-8"):
         importlib.import_module(".".join(path.relative_to(root.parent).with_suffix("").parts))
-print(*(each for each in gc.get_objects() if type(each) is Kernel and not each.signatures), end="")
+kernels = {each for each in gc.get_objects() if type(each) is Kernel}
+sources = [each.py_func for each in kernels]
+called = {id(source.__globals__.get(n)) for source in sources for n in source.__code__.co_names}
+print(*(each for each in kernels if not each.signatures and id(each) not in called), end="")
 """
 
 

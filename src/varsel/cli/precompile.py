@@ -38,4 +38,6 @@ def _run_everything() -> None:
             space.lasso(l1_ratio=0.5)
     ModelSpace(f"Surv(time) ~ {terms}", frame, cluster="unit").best()
     ModelSpace(f"y ~ {terms}", frame).infer()
-    ModelSpace.from_arrays(x[:, :12], random.poisson(1, len(x)), family="poisson").best()
+    ModelSpace.from_arrays(x[:120, :8], frame.y).lasso()
+    counts = random.poisson(np.exp(x[:, :10].sum(axis=1) / 50))
+    ModelSpace.from_arrays(x[:, :24], counts, family="poisson").best()
