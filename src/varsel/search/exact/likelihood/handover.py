@@ -22,7 +22,7 @@ from varsel.search.exact.tree import Branch, Task, Tree
 from varsel.search.outcome import Scored
 from varsel.terms import Subset
 
-MOST_FINDS = 400
+MOST_FINDS = 600
 """After so many, what is left goes back to the likelihood tree, for closer quadratics."""
 
 _ROUGH_NODES = 10_000

@@ -16,7 +16,7 @@ from varsel.search.exact.tree import Branch, Task
 from varsel.search.outcome import Scored
 from varsel.terms import Subset
 
-_BAND, _SHORTFALL = 1.4, 10
+_BAND, _SHORTFALL = 1.2, 10
 """Sizes share a quadratic while their slack is within these multiples of the favourite's own
 slack and shortfall. Far from a close contest, a loose quadratic will do."""
 
@@ -56,7 +56,7 @@ class FittedNode:
     def handed_over(
         self, favoured: tuple[Scored, float] | None, most_fading: float
     ) -> list[Branch] | None:
-        """The node's work, with the sizes near its favourite on the Gaussian tree, if that can be done."""
+        """The node's work, with the sizes near its favourite on the Gaussian tree, if possible."""
         problem, incumbents, bounds = self.problem, self.incumbents, self.task.bounds
         slack = np.where(bounds <= incumbents.limits, incumbents.limits - self.deviance, -np.inf)
         near = slack > -np.inf
