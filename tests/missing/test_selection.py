@@ -64,10 +64,10 @@ def test_the_choice_is_the_best_by_pooled_wald_statistics():
 
 
 @pytest.mark.parametrize("family", ["gaussian", "binomial"])
-@pytest.mark.parametrize("search", ["best", "forward", "backward", "stepwise", "lasso"])
+@pytest.mark.parametrize("search", ["best_by_size", "forward", "backward", "stepwise", "lasso"])
 @pytest.mark.parametrize("criterion", ["bic", "cv"])
 def test_every_search(family, search, criterion):
-    choice = space_of(family).select(search, criterion)
+    choice = getattr(space_of(family), search)(criterion)
     assert {"a", "b"} <= set(choice.terms) and "imputed" in str(choice)
     assert choice.predict(FRAME).notna().all()
 

@@ -42,7 +42,11 @@ class Gaps(Displayed):
     def table(self) -> pd.DataFrame:
         """For each incomplete column: the cells `missing`, their `share`, and those `imputed`."""
         usage = self.design.usage
-        table = pd.DataFrame({"missing": pd.Series(usage.missing, dtype=int)})
+        counts = {**usage.imputed, **usage.missing}
+        if (frame := self.design.table) is not None and not usage.supplied:
+            counts |= {name: is_missing(frame[name]).sum() for name in counts if name in frame}
+        missing = pd.Series(counts, dtype=int).sort_values(ascending=False, kind="stable")
+        table = missing.to_frame("missing")
         table["share"] = table["missing"] / usage.rows_read
         table["imputed"] = [usage.imputed.get(name, 0) for name in table.index]
         return table.rename_axis("column")
@@ -53,11 +57,12 @@ class Gaps(Displayed):
 
         if kind not in _KINDS:
             raise unknown("kind of plot", kind, _KINDS)
-        if self.table.empty or self.design.table is None:
+        frame = self.design.table
+        if self.table.empty or frame is None or self.design.usage.supplied:
             raise InputError("There is nothing to plot: no rows with missing cells are in memory.")
         if kind == "pattern":
-            names = self.table.index.tolist()
-            return plots.pattern(np.array([is_missing(self.design.table[n]) for n in names]), names)
+            names = [name for name in self.table.index if name in frame]
+            return plots.pattern(np.array([is_missing(frame[n]) for n in names]), names)
         if self.chained is None:
             raise InputError('varsel imputed no values here. Use `incomplete="impute"`.')
         incomplete, gaps = self.chained.incomplete, np.isnan(self.chained.incomplete.values)
