@@ -10,7 +10,7 @@ from varsel.criteria import Baseline
 from varsel.estimate import Estimate
 from varsel.model.problem import Problem
 from varsel.sample import Sample
-from varsel.terms import Subset
+from varsel.terms import Subset, Terms
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -97,3 +97,10 @@ class Wrapper(Problem):
 
     def reliable(self, subset: Subset) -> bool:
         return self.inner.reliable(subset)
+
+
+def posed_like(problem: Problem, sample: Sample, terms: Terms) -> Problem:
+    """A problem of the same kind, and in the same wrappers, on other rows and other terms."""
+    if isinstance(problem, Wrapper):
+        return problem.again(posed_like(problem.inner, sample, terms))
+    return problem.of(sample, terms, **problem.settings | {"forced": ()})
