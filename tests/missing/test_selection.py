@@ -180,3 +180,20 @@ def test_the_table_and_plots_of_the_gaps():
     assert {axes.get_title() for axes in gaps.plot("values").axes} == set("acg")
     with pytest.raises(InputError, match="imputed no values"):
         space_of(incomplete="drop").gaps.plot("values")
+
+
+@pytest.mark.parametrize("options", [{}, {"cov": "HC1"}])
+def test_a_refit_recovers_the_rows_that_other_candidates_cost(options):
+    frame = FRAME.assign(g=FRAME.g.mask(FRAME.c.isna() & (FRAME.index < 60), "rare"))
+    refit = space_of(frame=frame, incomplete="drop", **options).best().refit()
+    expected = sm.OLS.from_formula("y ~ a + b + g", frame).fit(
+        cov_type=options.get("cov", "nonrobust")
+    )
+    assert refit.n == expected.nobs > len(frame.dropna())
+    np.testing.assert_allclose(sorted(refit.coefficients["std_error"]), sorted(expected.bse))
+
+
+def test_the_report_says_what_was_done():
+    report = space_of(imputations=3).report(repeats=2, folds=2)
+    assert "imputed 3 times by chained equations" in report.methods
+    assert "Rubin's rules" in report.methods

@@ -181,7 +181,7 @@ def _plan(formula: str | None, response: str | None, options: Options, head: Chu
 def _streamed(source: Source, head: Chunk, plan_for: Callable[[Chunk], Plan]) -> Prepared:
     """`head` holds the first rows, which the source gives again."""
     plan, once = plan_for(head), source.once
-    empty = head.frame.columns[head.frame.count() == 0]
+    empty = head.frame.columns[head.frame.count() < len(head.frame) / 2]
     unseen = [name for name in empty if name in (*plan.columns, *plan.candidates.set_aside)]
     if unseen or plan.stateful:
         source = source.repeatable()
@@ -217,15 +217,17 @@ def _streamed(source: Source, head: Chunk, plan_for: Callable[[Chunk], Plan]) ->
 
 
 def _with_late_values(head: pd.DataFrame, source: Source, names: list[str]) -> pd.DataFrame:
-    """The head, with values from further down in the columns that it leaves empty."""
+    """The head, with each of these columns as full as it is in the whole table."""
     late: dict[str, pd.Series] = {}
+    rows, filled = 0, dict.fromkeys(names, 0)
     for frame in source.frames(names):
+        rows += len(frame)
         for name in names:
-            if len(late.get(name, ())) < HEAD and len(values := frame[name].dropna()):
+            filled[name] += len(values := frame[name].dropna())
+            if len(late.get(name, ())) < HEAD and len(values):
                 late[name] = pd.concat([late.get(name), values.iloc[:HEAD]], ignore_index=True)
-        if all(len(late.get(name, ())) >= HEAD for name in names):
-            break
     head = head.reset_index(drop=True)
     for name, values in late.items():
-        head[name] = values
+        count = max(len(head) * filled[name] // rows, min(len(values), len(head) // 4))
+        head[name] = values.iloc[np.arange(count) % len(values)].reset_index(drop=True)
     return head
