@@ -1,0 +1,65 @@
+"""Selection and intervals under multiple imputation. Run this file for the manual's figures."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from varsel import ModelSpace
+
+REAL, LACKING, COMPLETE = ["x0", "x1", "x2"], ["x3", "x4", "x5"], ["x6", "x7", "x8"]
+SLOPE = {"gaussian": 0.4, "binomial": 0.8}
+FAMILIES = pytest.mark.parametrize("family", SLOPE)
+
+
+def table(rng, family, n):
+    x = rng.normal(size=(n, 9)) + 0.5 * rng.normal(size=(n, 1))
+    eta = SLOPE[family] * (x[:, 0] + x[:, 1] - x[:, 2])
+    y = eta + rng.normal(size=n) if family == "gaussian" else 1.0 * (eta > rng.logistic(size=n))
+    return pd.DataFrame(x).add_prefix("x").assign(y=y)
+
+
+def trial(seed, family, n=400, **options):
+    """x0 and x1 lack a third of their cells, mostly where y is high. Three noise columns lack half."""
+    rng = np.random.default_rng(seed)
+    frame = table(rng, family, n)
+    chance = 1 / (1 + np.exp(0.8 - (frame.y - frame.y.mean()) / frame.y.std()))
+    frame[REAL[:2]] = frame[REAL[:2]].mask(rng.random((n, 2)) < chance.to_numpy()[:, None])
+    frame[LACKING] = frame[LACKING].mask(rng.random((n, 3)) < 0.5)
+    formula = "y ~ " + " + ".join([*REAL, *LACKING, *COMPLETE])
+    return ModelSpace(formula, frame, family=family, include="x0", seed=seed, **options)
+
+
+def outcomes(family, runs, **options):
+    """For each run: the noise chosen by AIC and by BIC, coverage, and the error on new rows."""
+    new, rows = table(np.random.default_rng(10**6), family, 2000), []
+    for seed in range(runs):
+        space = trial(seed, family, **options)
+        choice, liberal = space.best("bic"), space.best("aic").terms
+        lower, upper = choice.fit.coefficients.loc["x0", ["lower", "upper"]]
+        rows.append(
+            {
+                "real": np.isin(REAL, choice.terms).mean(),
+                "lacking": np.isin(LACKING, choice.terms).mean(),
+                "complete": np.isin(COMPLETE, choice.terms).mean(),
+                "lacking by aic": np.isin(LACKING, liberal).mean(),
+                "complete by aic": np.isin(COMPLETE, liberal).mean(),
+                "covered": lower < SLOPE[family] < upper,
+                "error": ((choice.predict(new) - new.y) ** 2).mean(),
+            }
+        )
+    return pd.DataFrame(rows).mean()
+
+
+@FAMILIES
+def test_imputing_chooses_honestly_and_beats_complete_rows(family):
+    found = outcomes(family, 40, imputations=12)
+    assert found["lacking by aic"] < 0.157 + 3 * 0.033  # one imputation gives about 0.4
+    assert found["lacking"] < 0.06 and found["real"] > 0.95
+    assert found["covered"] >= 0.85
+    assert found["error"] < outcomes(family, 10, incomplete="drop")["error"]
+
+
+if __name__ == "__main__":
+    for family in SLOPE:
+        both = {"imputed": outcomes(family, 400), "dropped": outcomes(family, 100, incomplete="drop")}
+        print(family, pd.DataFrame(both).round(3), sep="\n", flush=True)
