@@ -19,7 +19,7 @@ def table(rng, family, n):
 
 
 def trial(seed, family, n=400, **options):
-    """x0 and x1 lack a third of their cells, mostly where y is high. Three noise columns lack half."""
+    """x0 and x1 lack a third of their cells, mostly where y is high. Some noise lacks half."""
     rng = np.random.default_rng(seed)
     frame = table(rng, family, n)
     chance = 1 / (1 + np.exp(0.8 - (frame.y - frame.y.mean()) / frame.y.std()))
@@ -61,5 +61,8 @@ def test_imputing_chooses_honestly_and_beats_complete_rows(family):
 
 if __name__ == "__main__":
     for family in SLOPE:
-        both = {"imputed": outcomes(family, 400), "dropped": outcomes(family, 100, incomplete="drop")}
+        both = {
+            "imputed": outcomes(family, 400),
+            "dropped": outcomes(family, 100, incomplete="drop"),
+        }
         print(family, pd.DataFrame(both).round(3), sep="\n", flush=True)
