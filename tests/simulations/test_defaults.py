@@ -16,6 +16,10 @@ RESPONSES = {
     "poisson": ("poisson", lambda rng, eta: rng.poisson(np.exp(1 + eta))),
     "overdispersed": ("poisson", lambda rng, eta: rng.poisson(rng.gamma(1.5, np.exp(1.5 + eta)))),
     "gamma": ("gamma", lambda rng, eta: rng.gamma(4, np.exp(eta))),
+    "negbin": ("negbin", lambda rng, eta: rng.poisson(rng.gamma(1.5, np.exp(1.5 + eta)))),
+    "ordinal": ("ordinal", lambda rng, eta: np.digitize(rng.logistic(eta), [-0.7, 0.7])),
+    "multinomial": ("multinomial", lambda rng, eta: np.digitize(rng.logistic(eta), [-0.7, 0.7])),
+    "cox": ("cox", lambda rng, eta: rng.exponential(np.exp(-eta))),
 }
 
 
@@ -24,7 +28,9 @@ def spaces(case, rows, columns, runs, slopes=()):
     for seed in range(runs):
         rng = np.random.default_rng([seed, rows, columns])
         X = rng.normal(size=(rows, columns))
-        yield ModelSpace.from_arrays(X, draw(rng, X[:, : len(slopes)] @ slopes), family=family)
+        y = draw(rng, X[:, : len(slopes)] @ slopes)
+        censoring = {"status": rng.random(rows) < 0.7} if family == "cox" else {}
+        yield ModelSpace.from_arrays(X, y, family=family, **censoring)
 
 
 @pytest.mark.parametrize("columns", [10, 14, 20, 30, 36, 38, 60])
