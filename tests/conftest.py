@@ -3,8 +3,6 @@ import signal
 
 import pytest
 
-from varsel.errors import InputError
-
 # Tests are of machine code, in the commands that they start too. This precedes any kernel.
 os.environ["VARSEL_COMPILE"] = "1"
 
@@ -28,13 +26,3 @@ def _cut_short(request):
     yield
     if seconds:
         signal.setitimer(signal.ITIMER_PROF, 0)
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_call():
-    try:
-        return (yield)
-    except InputError as error:
-        if getattr(error.__cause__, "name", None) == "glum":
-            pytest.skip("glum is not installed; it has no wheels for Python 3.15")
-        raise
