@@ -169,3 +169,13 @@ def test_a_path_with_nothing_to_shrink(options, forced):
 def test_bad_options_are_refused(options, message):
     with pytest.raises(varsel.InputError, match=message):
         Lasso(**options)
+
+
+def test_of_the_knots_with_the_winning_refit_the_least_shrunken_is_chosen():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(80, 200))
+    y = 3 * x[:, 0] + rng.logistic(size=80) > 0
+    table = varsel.ModelSpace.from_arrays(x, y, family="binomial").lasso().table
+    chosen = table.chosen.argmax()
+    assert table.terms[chosen] == ["x0"]
+    assert table.terms[chosen - 1] == table.terms[chosen] != table.terms[chosen + 1]

@@ -57,7 +57,8 @@ class Lasso(LassoOptions, Search):
         tracer = tracer_of(problem, self.l1_ratio)
         judge = None
         if self.alpha is None:
-            validates = self.one_se or (self.criterion is None and not self.l1_ratio)
+            has_rows = problem.sample is not None or problem.baseline.gaussian
+            validates = self.one_se or (self.criterion is None and not self.l1_ratio and has_rows)
             judge = judge_of("cv" if validates else self.criterion, self, problem)
             knots, scores, best = self._choose(problem, tracer, judge)
         else:
@@ -112,6 +113,9 @@ class Lasso(LassoOptions, Search):
                 scores, losses = _scores(judge, problem, tracer, knots)
             eligible = np.flatnonzero(sizes <= max_size)
             best = eligible[losses[eligible].argmin()]
+            # Knots with the same terms tie where refits are judged. The last predicts best.
+            while not scores and best + 1 < len(losses) and losses[best + 1] == losses[best]:
+                best += 1
             short = 2 * knots.df[best] > reach or (
                 best >= len(sizes) - _MARGIN and points < _LONGEST
             )
