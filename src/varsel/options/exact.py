@@ -59,9 +59,6 @@ class ExactOptions(SearchOptions, WorkOptions, HeldOutOptions):
     max_p: float | None = option(
         None, number(0, 1), "The highest p-value of any term but a forced one, tested whole."
     )
-    one_se: bool = option(
-        True, FLAG, "By size with cv, pick the smallest model within a standard error of the best."
-    )
     node_limit: int | None = option(
         None, whole(), "Stop after about this many nodes. On one thread, that is repeatable."
     )

@@ -2,24 +2,26 @@
 
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import combinations, compress
 
 import numpy as np
 import pytest
 from subsets import build, by_criterion, by_size, correlated, dummies, every_model, response
 
-from varsel.search.exact import BestSubset, best_subset, driver
-from varsel.search.exact.gaussian import descent, tree
+from varsel.search.exact import BestSubset, driver, schedule
+from varsel.search.exact.gaussian import descent, launch, tree
+from varsel.search.exact.proof import conclude
 from varsel.search.exact.tree import Task
 
 
-def hard(p, seed=0, factors=0):
+def hard(p, seed=0, factors=0, noise=8):
     """Correlated columns with weak effects."""
     rng = np.random.default_rng(seed)
     mixing = np.eye(p) + 0.4 * rng.standard_normal((p, p))
     blocks = list((rng.standard_normal((200, p)) @ mixing).T)
     blocks[:factors] = [dummies(rng, 200) for _ in range(factors)]
-    return build(blocks, response(rng, blocks, noise=8))
+    return build(blocks, response(rng, blocks, noise=noise))
 
 
 def subsets(proof):
@@ -30,7 +32,7 @@ def subsets(proof):
 def short_turns(monkeypatch):
     """Pause every few nodes, so that small searches are split and stopped too."""
     monkeypatch.setattr(descent, "_BUDGET", 2_000)
-    monkeypatch.setattr(best_subset, "_ALONE", 0)
+    monkeypatch.setattr(schedule, "_ALONE", 0)
 
 
 class Pickling(ThreadPoolExecutor):
@@ -54,7 +56,7 @@ def test_the_same_answer_on_any_number_of_threads(options, factors, short_turns)
 def test_the_same_answer_on_an_executor(short_turns, monkeypatch):
     problem = hard(30)
     alone = BestSubset(by_size=True, threads=1)(problem)
-    monkeypatch.setattr(best_subset, "_HARD", 0)
+    monkeypatch.setattr(schedule, "_HARD", 0)
     monkeypatch.setattr(driver, "_JOB", 0.002)
     with Pickling(3) as executor:
         shared = BestSubset(by_size=True, executor=executor)(problem)
@@ -109,8 +111,8 @@ def test_a_stopped_search_bounds_every_size(short_turns):
 def test_work_on_the_weakest_tasks_loses_no_model(monkeypatch, short_turns):
     problem = hard(30, factors=3)
     best = BestSubset("aic", top=5)(problem)
-    monkeypatch.setattr(best_subset, "_HARD", 0)
-    monkeypatch.setattr(best_subset, "_DEPTH_FIRST", 0)
+    monkeypatch.setattr(schedule, "_HARD", 0)
+    monkeypatch.setattr(schedule, "_DEPTH_FIRST", 0)
     weakest_first = BestSubset("aic", top=5, time_limit=1e6)(problem)
     assert weakest_first.certificate.stopped is None
     assert weakest_first.models == best.models
@@ -121,6 +123,36 @@ def test_the_time_limit_returns_the_best_so_far():
     assert proof.certificate.stopped == "time limit"
     assert proof.chosen
     assert 0 < proof.certificate.gap < np.inf
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_what_a_stopped_search_settles_is_true_of_every_model_it_missed(seed, monkeypatch):
+    problem, search = hard(24, seed, noise=0.3), BestSubset("aic", top=300)
+    best, incumbents = search(problem).models, search._incumbents(problem)
+    run = driver.Run(
+        tree.GaussianTree(problem, incumbents.rules), incumbents, [Task.whole(incumbents)]
+    )
+    for model in BestSubset("aic", top=400)(problem).models[100:]:
+        incumbents.offer(model)
+    monkeypatch.setattr(descent, "_BUDGET", 1)
+    monkeypatch.setattr(launch, "RESUMED", None)  # Greedy paths would use up the few nodes.
+    monkeypatch.setattr(schedule, "Run", partial(driver.Run, node_limit=4))
+    schedule.Schedule(run, search, 0)._settle(np.inf)
+    (task,), (note,) = run.open_tasks(), conclude(run, print).notes
+    held, lacked = (np.flatnonzero(task.state == state).tolist() for state in (1, -1))
+    assert f"any better model holds {problem.terms.names[held[0]]}" in note
+    missed = set(best) - set(incumbents.models())
+    assert missed
+    assert all(set(held) <= set(m.subset) and set(lacked).isdisjoint(m.subset) for m in missed)
+
+
+def test_repeated_rows_do_not_let_a_model_interpolate():
+    rng = np.random.default_rng(0)
+    x, y, rows = rng.random((9, 20)), rng.standard_normal(9), rng.permutation(27) % 9
+    proofs = [BestSubset("bic")(build(x[order].T, y[order])) for order in (rows, np.sort(rows))]
+    assert proofs[0].certificate.stopped is None
+    assert len(proofs[0].chosen) == 7
+    assert proofs[0].chosen == proofs[1].chosen
 
 
 def test_an_interrupt_returns_the_best_so_far(monkeypatch):

@@ -14,6 +14,7 @@ import numpy as np
 
 from varsel.compiled import clock
 from varsel.search.exact.incumbents import Incumbents
+from varsel.search.exact.rules import IN, OUT
 from varsel.search.exact.tree import Branch, Task, Tree
 from varsel.search.outcome import Scored
 
@@ -128,7 +129,7 @@ class Run:
                 future.cancel()
                 self._waiting += self._working.pop(future, ())
 
-    def work_on_weakest(self, until: float) -> None:
+    def work_on_weakest(self, until: float, watch: Callable[[], None]) -> None:
         """Narrow the gap, which depth first leaves wide, by a step on each weakest task in turn."""
         limits = np.maximum(self.incumbents.limits, 1e-100)
 
@@ -144,6 +145,12 @@ class Run:
             for task in _tasks(step._waiting):
                 bisect.insort(self._waiting, task, hi=len(self._waiting) - 1, key=weakness)
             self._waiting.pop()
+            watch()
+
+    def restrict(self, known: np.ndarray) -> None:
+        """Give the waiting tasks these states, in which every model that may still join agrees."""
+        tasks = (task for task in _tasks(self._waiting) if (task.state * known >= 0).all())
+        self._waiting[:] = [task.moved(known == IN, IN).moved(known == OUT, OUT) for task in tasks]
 
     def _put_back(self, branches: Sequence[Branch], nodes: int) -> None:
         self.nodes += nodes

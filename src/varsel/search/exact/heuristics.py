@@ -15,6 +15,8 @@ from varsel.search.stepwise.engine import Position, walk
 from varsel.search.stepwise.scorer import Scorer
 from varsel.terms import Subset
 
+_SHAKE = 0.5  # the share of the best model's terms that a restart leaves out
+_STRANGERS = 3  # the most terms that it puts in
 _GAIN = 1e-9  # the share of its key that a swap must save, so that rounding cannot make a cycle
 
 
@@ -44,6 +46,19 @@ class Heuristics:
         if problem.everything:
             last = self._follow(self._walk(problem, problem.everything, criterion, False, True))
             self._follow(self._swaps(last))
+
+    def restart(self, rng: np.random.Generator) -> None:
+        """Swap from a model that lacks some of the best one's terms, and has a few others."""
+        problem, best = self.incumbents.problem, self.incumbents.best()
+        if best is None:
+            return
+        kept = [term for term in best.subset if rng.random() > _SHAKE]
+        others = rng.integers(
+            len(problem.terms), size=min(len(best.subset) - len(kept), _STRANGERS)
+        ).tolist()
+        start = problem.terms.with_parents([*kept, *others, *problem.forced])
+        if len(problem.terms.columns(start)) < self.incumbents.highest_rank:
+            self._follow(self._swaps(Scored(start, np.inf, 0)))
 
     def _follow(self, models: Iterator[Scored]) -> Scored | None:
         """Take models while time lasts, refit those that matter, and return the last."""

@@ -55,7 +55,9 @@ class Incumbents:
         by_size: bool,
         top: int,
         within: float | None,
+        rows: float = np.inf,
     ) -> None:
+        """`rows` counts the distinct rows, if some are repeated."""
         self.problem, self.rules, self.criterion = problem, rules, criterion
         self.by_size, self.top, self.within = by_size, top, within
         baseline = problem.baseline
@@ -64,7 +66,9 @@ class Incumbents:
         """At each rank, the slope and the level of `key`."""
         self.limits = np.full(len(problem.terms) + 1 if by_size else len(ranks), CLOSED)
         """At each size, a model with a higher deviance cannot join. Trees may lower them."""
-        usable = (self.scale < np.inf) & (baseline.residual_df(ranks) > 0)
+        self.highest_rank = int(min((baseline.residual_df(0) - 1) // baseline.per_column, rows - 1))
+        """A model of a higher rank has no residual degree of freedom."""
+        usable = (self.scale < np.inf) & (ranks <= self.highest_rank)
         self.usable = np.arange(len(self.limits)) <= rules.most if by_size else usable
         self.limits[self.usable] = 2 * baseline.null_deviance
         self._slots: dict[int, list[Entry]] = {}
@@ -103,7 +107,7 @@ class Incumbents:
         """Keep a fitted model if it is good enough, and allowed. True if it is kept."""
         if (
             not model.deviance <= self.limits[self.size(model)]
-            or self.problem.baseline.residual_df(model.rank) <= 0
+            or model.rank > self.highest_rank
             or not self.rules.allow_terms(model.subset)
             or (self.rules.judge_fit and not self.rules.allow_fit(self.problem, model.subset))
         ):

@@ -10,8 +10,12 @@ from varsel.errors import InputError
 from varsel.options.exact import MOST_MODELS
 from varsel.search.exact.driver import Run
 from varsel.search.exact.incumbents import Incumbents
+from varsel.search.exact.rules import FREE, IN, OUT
+from varsel.search.exact.tree import Task
 from varsel.search.outcome import Certificate, Outcome, Scored
 from varsel.search.ties import TIE
+
+_MOST_NAMED = 20
 
 
 def conclude(run: Run, nearby: Callable[[Scored, bool], Outcome]) -> Outcome:
@@ -41,7 +45,7 @@ def conclude(run: Run, nearby: Callable[[Scored, bool], Outcome]) -> Outcome:
         criterion=criterion,
         method="best subset of each size" if by_size else "best subset",
         evaluated=run.nodes,
-        notes=tuple(_notes(incumbents, len(models))),
+        notes=(*_settled(incumbents, tasks, unseen), *_notes(incumbents, len(models))),
         figures={"proved": np.array(proved)} if by_size else {},
         certificate=Certificate(
             bound=criterion.sign * least,
@@ -80,6 +84,24 @@ def _least_loss(incumbents: Incumbents, deviances: np.ndarray) -> float:
     with np.errstate(all="ignore"):  # A task that was never started has the bound 0.
         losses = incumbents.criterion.loss(np.maximum(deviances[sizes], 1e-300), ranks, baseline)
     return float(losses.min(initial=np.inf))
+
+
+def _settled(incumbents: Incumbents, tasks: list[Task], unseen: np.ndarray) -> Iterator[str]:
+    """What a stopped search has shown about the models that it did not reach."""
+    if not tasks or incumbents.by_size:
+        return
+    terms, baseline = incumbents.problem.terms, incumbents.problem.baseline
+    states, facts = np.array([task.state for task in tasks]), []
+    free = Task.whole(incumbents).state == FREE
+    for verb, state in ("holds", IN), ("lacks", OUT):
+        if names := terms.names_of(np.flatnonzero(free & (states == state).all(axis=0))):
+            more = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
+            facts.append(f"{verb} {', '.join(names[:_MOST_NAMED])}{more}")
+    fewest, most = (np.flatnonzero(unseen < np.inf)[[0, -1]] - baseline.intercept).tolist()
+    if fewest > 0 or most < incumbents.usable.sum() - 1 - baseline.intercept:
+        facts.append(f"has from {max(fewest, 0)} to {most} columns")
+    if facts:
+        yield f"The search proved that any better model {'; '.join(facts)}."
 
 
 def _notes(incumbents: Incumbents, kept: int) -> Iterator[str]:

@@ -85,7 +85,10 @@ class Rules:
             needed = np.count_nonzero(~terms.spare[terms.columns(subset)])
             root = estimate.information_root[estimate.intercepts :]
             inflation = collinearity.inflation(root, owner, len(terms))[list(subset)]
-            if len(estimate.columns) < needed or not (inflation ** (1 / estimate.per_column) <= self.max_vif).all():
+            if (
+                len(estimate.columns) < needed
+                or not (inflation ** (1 / estimate.per_column) <= self.max_vif).all()
+            ):
                 return False
         if self.max_p is None:
             return True

@@ -46,7 +46,7 @@ def launch(
             root, incumbents.problem, incumbents.rules.max_vif, owner
         )
 
-    head, settings, baseline = descent.heads[0], descent.settings[0], incumbents.problem.baseline
+    head, settings = descent.heads[0], descent.settings[0]
     head["width"], head["span"], head["high"], head["volume"] = width, span, span, 1
     head["rss_none"], head["rss_all"] = root.rss_none, root.rss_all
     settings["terms"], settings["fewest"], settings["most"] = len(terms), fewest, most
@@ -56,7 +56,7 @@ def launch(
     settings["floor"], settings["enough"] = root.triangle.residual_floor, CAPACITY // 2
     # A model with no residual degrees of freedom would not stand.
     largest = root.rank + min(width, most * widest)
-    settings["eager"] = incumbents.winner_takes_all and baseline.residual_df(largest) > 0
+    settings["eager"] = incumbents.winner_takes_all and largest <= incumbents.highest_rank
     # Greedy paths go first, so that the tree has good models to beat.
     greedy = (node.TO_FIX, node.TO_DROP) if two_sided and task.hint != RESUMED else ()
     for level, move in enumerate(greedy, 1):
@@ -115,7 +115,9 @@ def _least_pivots(root: Root, problem: Problem, max_vif: float, owner: np.ndarra
 
 
 @kernel
-def _fill_columns(heads: np.ndarray, rows: np.ndarray, term: np.ndarray, widths: np.ndarray, in_terms: bool) -> None:
+def _fill_columns(
+    heads: np.ndarray, rows: np.ndarray, term: np.ndarray, widths: np.ndarray, in_terms: bool
+) -> None:
     root = node_at(heads, rows, 0)
     for j in range(len(term)):
         root.term[j], root.least[j], root.share[j] = term[j], -np.inf, 0.5

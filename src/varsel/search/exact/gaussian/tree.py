@@ -92,10 +92,9 @@ class GaussianTree:
             return [launch(task, root, incumbents, root.margin, True)]
 
         # Where the free terms can fit every row there is no bound, and only enumeration is left.
-        baseline = problem.baseline
         saturated = (
             rss_all <= root.triangle.residual_floor
-            and baseline.residual_df(root.rank + len(root.owner)) <= 0
+            and root.rank + len(root.owner) > incumbents.highest_rank
         )
         models = math.comb(len(free), min(room, len(free) // 2))
         if not saturated and (models > _FEW or room > 3):
