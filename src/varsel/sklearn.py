@@ -69,6 +69,10 @@ class _Searcher(BaseEstimator):
             settings |= self._coded(checked, counted, y)
         space = ModelSpace.from_arrays(rows, **settings)
         options = among(AnySearchOptions, given) | (self.options or {})
+        if "alpha" in options and options.get("search") not in ("lasso", "ridge"):
+            # scikit-learn's own checks set the `alpha` of any regressor that has one.
+            warnings.warn("`alpha` is ignored: only lasso and ridge have a penalty.", stacklevel=3)
+            del options["alpha"]
         self.selection_ = space.select(**options).without_rows()
         self.support_ = np.isin(self._names(), self.selection_.terms)
         if stopped := self.selection_.stopped:

@@ -282,6 +282,22 @@ def test_gaps_are_imputed_shown_and_marked_in_predictions(run):
     assert list(predicted["imputed"]) == list(homes["age"].isna())
 
 
+def test_refit_recovers_the_rows_that_other_candidates_cost(run):
+    chosen, refitted = (json.loads(run(f"best homes.csv -y price --json {x}").out) for x in ("", "--refit"))
+    assert (chosen["n"], refitted["n"]) == (488, 500) and chosen["terms"] == refitted["terms"]
+
+
+def test_survival_is_named_by_columns_and_predicted_at_times(run):
+    run("best patients.csv --time days --status died --ties breslow --save model.json")
+    predicted = pd.read_csv(io.StringIO(run("predict model.json patients.csv --times 365,730").out))
+    patients = varsel.read("patients.csv")
+    choice = ModelSpace("Surv(days, died) ~ .", patients, ties="breslow").best()
+    assert list(predicted) == ["365", "730"]
+    np.testing.assert_allclose(predicted, choice.predict(patients, times=[365, 730]))
+    scored = json.loads(run("score model.json patients.csv --json").out)
+    assert scored["c_index"] == pytest.approx(choice.fit.criteria["c_index"])
+
+
 def test_streaming_gives_the_same_choice(run):
     kept, streamed = (
         json.loads(run(f"best homes.csv -y price --json {flag}").out)

@@ -22,7 +22,7 @@ _OUTPUTS = ("save", "table", "plot", "predictions", "path", "output")
 # The commands, options and values for which a large file is loaded, and not streamed.
 _NEED_ROWS = {
     *("stability", "report", "gaps", "group_by", "ordered", "method", "fraction"),
-    *("predictions", "press", "holdout", "residuals", "effects"),
+    *("predictions", "refit", "press", "holdout", "residuals", "effects"),
 }
 
 
@@ -33,11 +33,13 @@ def _choose(record: type[Record], name: str, given: Given) -> None:
 
         check_kind(given["plot_kind"])
     result = _called(record, name, given)
+    model = result.refit() if given.get("refit") else result
     if "save" in given:
-        result.save(given["save"])
+        model.save(given["save"])
     if "table" in given:
         write_table(result.table, given["table"])
-    _present(result, given)
+    show(model, given)
+    _draw(result, given)
 
 
 def _validate(name: str, given: Given) -> None:
@@ -53,15 +55,17 @@ def _validate(name: str, given: Given) -> None:
         raise InputError("There is no shrunken model to `save`. Run without it to see why.")
     if "save" in given:
         result.shrunken.save(given["save"])
-    _present(result, given)
+    show(result, given)
+    _draw(result, given)
 
 
 def _gaps(name: str, given: Given) -> None:
-    _present(_space(name, given).gaps, given)
+    gaps = _space(name, given).gaps
+    show(gaps, given)
+    _draw(gaps, given)
 
 
-def _present(result: Any, given: Given) -> None:
-    show(result, given)
+def _draw(result: Any, given: Given) -> None:
     if "plot" in given:
         from varsel.show import plots
 
@@ -105,8 +109,7 @@ def _predict(name: str, given: Given) -> None:
     if absent := [name for name in spelt.values() if name not in new]:
         raise InputError(f"The file has no column {absent[0]!r}.")
     by_row = new[spelt[weights]] if weights else 1.0
-    times = {name: given[name] for name in given.keys() & {"times"}}
-    predicted = model.predict(new, options.interval, options.level, by_row, **times)
+    predicted = model.predict(new, options.interval, options.level, by_row, times=options.times)
     marks = [] if fit.estimate.completion is None else [fit.imputed(new)]
     table = pd.concat([new[[spelt[name] for name in kept]], predicted, *marks], axis=1)
     table = table.reset_index(drop=not has_labels(new))
@@ -115,9 +118,7 @@ def _predict(name: str, given: Given) -> None:
 
 def _score(name: str, given: Given) -> None:
     model = varsel.load(given["model"])
-    if not isinstance(model, varsel.Selection):
-        raise InputError("Only a model that a search chose can be scored.")
-    fit = model.fit
+    fit = model.fit if isinstance(model, varsel.Selection) else model
     target = fit.recipe.target
     figures = model.score(_new_rows(fit, given, [*target.columns, *filter(None, [target.index])]))
     show(Brief(Page(Facts(figures)), figures), given)
