@@ -283,7 +283,9 @@ def test_gaps_are_imputed_shown_and_marked_in_predictions(run):
 
 
 def test_refit_recovers_the_rows_that_other_candidates_cost(run):
-    chosen, refitted = (json.loads(run(f"best homes.csv -y price --json {x}").out) for x in ("", "--refit"))
+    chosen, refitted = (
+        json.loads(run(f"best homes.csv -y price --json {x}").out) for x in ("", "--refit")
+    )
     assert (chosen["n"], refitted["n"]) == (488, 500) and chosen["terms"] == refitted["terms"]
 
 
@@ -296,6 +298,16 @@ def test_survival_is_named_by_columns_and_predicted_at_times(run):
     np.testing.assert_allclose(predicted, choice.predict(patients, times=[365, 730]))
     scored = json.loads(run("score model.json patients.csv --json").out)
     assert scored["c_index"] == pytest.approx(choice.fit.criteria["c_index"])
+
+
+def test_lags_of_new_rows_follow_the_index_and_not_the_file(run):
+    run("best shop.csv -f 'sales ~ lag(advertising, 1)' --index week --save model.json")
+    pd.read_csv("shop.csv")[::-1].to_csv("reversed.csv", index=False)
+    forward, backward = (
+        pd.read_csv(io.StringIO(run(f"predict model.json {file}.csv --keep sales").out))
+        for file in ("shop", "reversed")
+    )
+    np.testing.assert_array_equal(forward, backward[::-1])
 
 
 def test_streaming_gives_the_same_choice(run):

@@ -119,8 +119,7 @@ def _predict(name: str, given: Given) -> None:
 def _score(name: str, given: Given) -> None:
     model = varsel.load(given["model"])
     fit = model.fit if isinstance(model, varsel.Selection) else model
-    target = fit.recipe.target
-    figures = model.score(_new_rows(fit, given, [*target.columns, *filter(None, [target.index])]))
+    figures = model.score(_new_rows(fit, given, fit.recipe.target.columns))
     show(Brief(Page(Facts(figures)), figures), given)
 
 
@@ -131,7 +130,8 @@ def _new_rows(
     recipe, reading = fit.recipe, among(ReadingOptions, given)
     reading["missing"] = [*recipe.missing, *reading.get("missing", ())]
     copied = [name for name in as_text if as_spelt(name, recipe.columns) not in recipe.columns]
-    columns, labels = [*others, *recipe.columns], [*copied, *recipe.factors]
+    columns = [*others, *recipe.columns, *filter(None, [recipe.target.index])]
+    labels = [*copied, *recipe.factors]
     new = varsel.read(given["data"], columns=columns, categorical=labels, **reading)
     for note in new.attrs.get("notes", ()):
         complain(note, "note")

@@ -44,7 +44,9 @@ class Plotted(Shown):
 class ChoiceOutput(Plotted):
     save: str | None = option(None, FILE, "Save the model, for varsel predict.")
     refit: bool = option(
-        False, FLAG, "Show and save the chosen terms as fitted to every row that is complete in them."
+        False,
+        FLAG,
+        "Show and save the chosen terms as fitted to every row that is complete in them.",
     )
     table: str | None = option(
         None, FILE, "Write the models with every criterion, as CSV, or as .md or .tex."
