@@ -16,7 +16,7 @@ from tables import assert_same_json
 
 from varsel import ModelSpace
 from varsel.errors import InputError
-from varsel.search.exact import best_subset
+from varsel.search.exact import schedule
 
 pytestmark = pytest.mark.xdist_group("cluster")
 FRAME = profile()
@@ -100,8 +100,8 @@ def test_a_dask_frame_can_be_loaded(client):
 
 
 def test_a_worker_dies_in_the_exact_search(client, tmp_path, monkeypatch):
-    monkeypatch.setattr(best_subset, "_ALONE", 0)
-    monkeypatch.setattr(best_subset, "_HARD", 0)
+    monkeypatch.setattr(schedule, "_ALONE", 0)
+    monkeypatch.setattr(schedule, "_HARD", 0)
     rng = np.random.default_rng(0)
     X = rng.normal(size=(120, 52)) + rng.normal(size=(120, 1))
     space = ModelSpace.from_arrays(X, X.sum(axis=1) + 8 * rng.normal(size=120))
