@@ -1,5 +1,7 @@
 """How good the best models found on wide data are, beside abess: python -m benchmarks.incumbents"""
 
+import time
+
 import abess
 import numpy as np
 
@@ -32,22 +34,38 @@ def simulate(seed, n, p, correlation, signals, noise):
     return X, X[:, rng.choice(p, signals, replace=False)] @ effects + rng.normal(0, noise, n)
 
 
-def abess_rss(X, y, size):
-    chosen = X[:, abess.LinearRegression(support_size=[size]).fit(X, y).coef_ != 0]
+def abess_columns(X, y, size):
+    return abess.LinearRegression(support_size=[size]).fit(X, y).coef_ != 0
+
+
+def rss(chosen, y):
     return np.linalg.lstsq(np.column_stack([np.ones(len(y)), chosen]), y)[1][0]
 
 
+def timed(call):
+    start = time.perf_counter()
+    return call(), time.perf_counter() - start
+
+
+def compare(X, y):
+    """Each side's time, and the ratio of their RSS at each size."""
+    options = {"max_size": SIZES[-1], "time_limit": SECONDS}
+    table, ours = timed(lambda: varsel.ModelSpace.from_arrays(X, y).best_by_size(**options).table)
+    models, theirs = timed(lambda: [abess_columns(X, y, size) for size in SIZES])
+    ratios = table.set_index("size")["rss"][list(SIZES)] / [rss(X[:, held], y) for held in models]
+    return ours, theirs, ratios
+
+
 def main():
-    print("| rows × columns | sizes where varsel is better | tied | worse | mean RSS ratio |")
-    print("|---|---|---|---|---|")
+    compare(*simulate(0, 30, 40, 0.0, 3, 1))  # Neither side pays for loading its code.
+    print("| rows × columns | varsel, s | abess, s | better | tied | worse | mean RSS ratio |")
+    print("|---" * 7 + "|")
     for seed, shape in enumerate(PROBLEMS):
-        X, y = simulate(seed, *shape)
-        space = varsel.ModelSpace.from_arrays(X, y)
-        ours = space.best_by_size(max_size=SIZES[-1], time_limit=SECONDS).table.set_index("size")
-        ratios = np.array([ours["rss"][size] / abess_rss(X, y, size) for size in SIZES])
+        ours, theirs, ratios = compare(*simulate(seed, *shape))
         better, worse = (ratios < 1 - 1e-9).sum(), (ratios > 1 + 1e-9).sum()
-        tied = len(ratios) - better - worse
-        print(f"| {shape[0]} × {shape[1]:,} | {better} | {tied} | {worse} | {ratios.mean():.3f} |")
+        counts = better, len(ratios) - better - worse, worse
+        cells = f"{shape[0]} × {shape[1]:,}", f"{ours:.2f}", f"{theirs:.2f}", *map(str, counts)
+        print(f"| {' | '.join(cells)} | {ratios.mean():.3f} |")
 
 
 if __name__ == "__main__":

@@ -51,14 +51,20 @@ def proved_rss(choice):
     return choice.table.query("size > 0")["rss"].tolist()
 
 
+def read(choice):
+    """The peers return their tables ready made, so making ours, and the fit, goes on the clock."""
+    _ = choice.table, choice.fit
+    return choice
+
+
 def ours(name, X, y, goal, threads=None):
     """`goal` is "AIC", "BIC", the largest size, or None for all sizes."""
 
     def call():
         space, options = varsel.ModelSpace.from_arrays(X, y), {"threads": threads}
         if isinstance(goal, str):
-            return space.best(goal, time_limit=None, **options)
-        return space.best_by_size(max_size=goal, time_limit=None, **options)
+            return read(space.best(goal, time_limit=None, **options))
+        return read(space.best_by_size(max_size=goal, time_limit=None, **options))
 
     return Python(name, call, proved_rss)
 
@@ -75,8 +81,9 @@ def lm_subsets(X, y, goal):
 
 
 def leaps(X, y):
-    code = "regsubsets(x, y, nvmax = ncol(x), really.big = TRUE)"
-    return R("leaps", code, {"x": X, "y": y}, "summary(result)$rss", needs="leaps", cap=20)
+    """`summary` makes its table. On collinear columns its RSS has only five digits."""
+    code = "summary(regsubsets(x, y, nvmax = ncol(x), really.big = TRUE))"
+    return R("leaps", code, {"x": X, "y": y}, "result$rss", needs="leaps", cap=20, rtol=1e-4)
 
 
 def side_by_side(X, y, goal):

@@ -163,7 +163,7 @@ class Triangle:
         return replace(self, matrix=matrix if self.wide else settle(matrix, noise[:-1]))
 
     def _check_scale(self) -> None:
-        for column in np.flatnonzero(~((self.norms > 1e-120) & (self.norms < 1e150))):
+        for column in (~((self.norms > 1e-120) & (self.norms < 1e150))).nonzero()[0]:
             if self.matrix[:, column].any() or self.excess[column]:
                 raise ScaleError(column)
 

@@ -133,9 +133,13 @@ class Incumbents:
 
     def best(self) -> Scored | None:
         """The leader with the best criterion."""
-        tie_rank = self.problem.terms.tie_rank
-        entries = [Entry(float(self.key(*m[1:])), m, tie_rank, None) for m in self.leaders()]
-        return min(entries).model if entries else None
+        leaders, tie_rank = self.leaders(), self.problem.terms.tie_rank
+        if len(leaders) < 2:
+            return leaders[0] if leaders else None
+        _, deviances, ranks = zip(*leaders, strict=True)
+        keys = self.key(np.array(deviances), np.array(ranks)).tolist()
+        entries = (Entry(*pair, tie_rank, None) for pair in zip(keys, leaders, strict=True))
+        return min(entries).model
 
     def lower_bounds(self, open_bounds: Iterable[np.ndarray]) -> np.ndarray:
         """At each size, the least deviance of a model that is unexamined and might still join."""

@@ -1,6 +1,5 @@
 """What an exact search has shown, whether or not it ran to the end."""
 
-import math
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -34,11 +33,10 @@ def conclude(run: Run, nearby: Callable[[Scored, bool], Outcome]) -> Outcome:
         raise InputError(_nothing_found(incumbents, stopped))
 
     unseen = incumbents.lower_bounds(task.bounds for task in tasks)
-    loss, least = _losses(incumbents, unseen)
     # A model that was turned away is over a limit that the incumbents have lowered.
     lowered = incumbents.usable & (incumbents.limits < 2 * problem.baseline.null_deviance)
     unlisted = np.minimum(unseen, np.where(lowered, incumbents.limits * (1 - 4 * TIE), np.inf))
-    proved = [unseen[incumbents.size(model)] >= model.deviance for model in models]
+    loss, least, floor = _losses(incumbents, best, unseen, unlisted)
     return Outcome(
         chosen=best.subset,
         models=models,
@@ -46,12 +44,12 @@ def conclude(run: Run, nearby: Callable[[Scored, bool], Outcome]) -> Outcome:
         method="best subset of each size" if by_size else "best subset",
         evaluated=run.nodes,
         notes=(*_settled(incumbents, tasks, unseen), *_notes(incumbents, len(models))),
-        figures={"proved": np.array(proved)} if by_size else {},
+        figures={"proved": _proved(models, unseen)} if by_size else {},
         certificate=Certificate(
-            bound=criterion.sign * least,
+            bound=criterion.sign * min(loss, least),
             gap=loss - least if least < loss else 0.0,
             stopped=stopped,
-            floor=_least_loss(incumbents, unlisted),
+            floor=floor,
             by_size=by_size,
             nearby=None if by_size else partial(nearby, best, stopped is None),
         ),
@@ -62,7 +60,8 @@ def standing(run: Run) -> str:
     """The incumbent, the bound and the gap, for a progress bar."""
     incumbents, sign = run.incumbents, run.incumbents.criterion.sign
     unseen = incumbents.lower_bounds(task.bounds for task in run.open_tasks())
-    loss, least = _losses(incumbents, unseen)
+    loss, least = _losses(incumbents, incumbents.best(), unseen)
+    least = min(loss, least)
     sizes = f"  {np.count_nonzero(unseen < np.inf)} sizes open" if incumbents.by_size else ""
     return (
         f"{incumbents.criterion.label} {sign * loss:.6g}  bound {sign * least:.6g}  "
@@ -70,20 +69,20 @@ def standing(run: Run) -> str:
     )
 
 
-def _losses(incumbents: Incumbents, unseen: np.ndarray) -> tuple[float, float]:
-    """The best model's loss, and the least that any model could have."""
-    best, baseline = incumbents.best(), incumbents.problem.baseline
-    loss = math.inf if best is None else float(incumbents.criterion.loss(*best[1:], baseline))
-    return loss, min(loss, _least_loss(incumbents, unseen))
-
-
-def _least_loss(incumbents: Incumbents, deviances: np.ndarray) -> float:
-    """The best that a model could do, given a bound on its deviance at each size."""
-    baseline, sizes = incumbents.problem.baseline, np.flatnonzero(deviances < np.inf)
-    ranks = sizes + (incumbents.by_size and baseline.intercept)
+def _losses(incumbents: Incumbents, best: Scored | None, *bounds: np.ndarray) -> list[float]:
+    """The best model's loss, then the least loss under each set of bounds on the deviance."""
+    baseline, count = incumbents.problem.baseline, len(incumbents.limits)
+    deviances = np.array([np.full(count, best.deviance if best else np.inf), *bounds])
+    ranks = np.empty(deviances.shape, int)
+    ranks[0] = best.rank if best else 0
+    ranks[1:] = np.arange(count) + (incumbents.by_size and baseline.intercept)
     with np.errstate(all="ignore"):  # A task that was never started has the bound 0.
-        losses = incumbents.criterion.loss(np.maximum(deviances[sizes], 1e-300), ranks, baseline)
-    return float(losses.min(initial=np.inf))
+        losses = incumbents.criterion.loss(np.maximum(deviances, 1e-300), ranks, baseline)
+    return list(np.where(deviances < np.inf, losses, np.inf).min(axis=1).tolist())
+
+
+def _proved(models: list[Scored], unseen: np.ndarray) -> np.ndarray:
+    return unseen[[len(model.subset) for model in models]] >= [model.deviance for model in models]
 
 
 def _settled(incumbents: Incumbents, tasks: list[Task], unseen: np.ndarray) -> Iterator[str]:

@@ -31,7 +31,6 @@ class Schedule:
     run: Run
     options: WorkOptions
     start: float
-    _rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
     _bar: Progress = field(init=False)
 
     def follow(self) -> None:
@@ -97,10 +96,10 @@ class Schedule:
 
     def _restart(self, until: float) -> None:
         """Look for better models away from the best, where the tree may not come for long."""
-        run = self.run
+        run, rng = self.run, np.random.default_rng(self.run.nodes)
         heuristics = Heuristics(run.incumbents, lambda: self._expired() or clock() >= until)
         while run.node_limit == math.inf and not heuristics.expired():
-            heuristics.restart(self._rng)
+            heuristics.restart(rng)
 
     def _settle(self, until: float) -> None:
         """Try to rule out, for each term, all the models that differ from the best on that term."""

@@ -106,14 +106,20 @@ class Descent(Branch):
     def _confirm(self, finds: np.ndarray, incumbents: Incumbents) -> None:
         """Refit, best first, the finds that may still join the incumbents."""
         sizes, least = finds[:, -2].astype(np.intp) + self.sizes.start, finds[:, -1]
-        hopeful = np.flatnonzero(least <= incumbents.limits[sizes])
+        excess = least - incumbents.limits[sizes]
+        hopeful = (excess <= 0).nonzero()[0]
         if incumbents.rules.judge_fit and incumbents.problem.baseline.gaussian and len(hopeful):
             problem, rules = incumbents.problem, incumbents.rules
             self.screen = self.screen or Screen.of(problem, rules, self.origin.state)
             hopeful = hopeful[self.screen.passes(finds[hopeful])]
-        hopeful = hopeful[np.argsort(least[hopeful] - incumbents.limits[sizes[hopeful]])]
-        held = np.tile(self.origin.state == IN, (len(hopeful), 1))
+        hopeful, seen = hopeful[excess[hopeful].argsort()], set()
+        held = np.empty((len(hopeful), len(self.origin.state)), bool)
+        held[:] = self.origin.state == IN
         held[:, self.terms] = finds[hopeful, :-2] == IN
-        for terms, size, rss in zip(held, sizes[hopeful], least[hopeful], strict=True):
-            if rss <= incumbents.limits[size]:
+        for terms, size, rss in zip(
+            held, sizes[hopeful].tolist(), least[hopeful].tolist(), strict=True
+        ):
+            # The greedy paths and the tree often meet the same model.
+            if rss <= incumbents.limits.item(size) and (key := terms.tobytes()) not in seen:
+                seen.add(key)
                 incumbents.consider(tuple(terms.nonzero()[0].tolist()))
