@@ -101,3 +101,19 @@ def test_one_event_is_too_few_for_folds(search):
     space = varsel.ModelSpace.from_arrays(x, np.arange(50) == 7, family="binomial")
     with pytest.raises(varsel.InputError, match="too few events for the folds"):
         space.select(search, "cv")
+
+
+@pytest.mark.parametrize(("n", "p"), [(3000, 40), (60, 900)])
+def test_single_precision_keeps_a_large_path_accurate(n, p):
+    rng = np.random.default_rng(3)
+    x = rng.normal(size=(n, p)) + rng.normal(size=(n, 1))
+    y = x[:, 0] - x[:, 1] + rng.logistic(size=n) > 0
+    tracer = tracer_of(varsel.ModelSpace.from_arrays(x, y, family="binomial").problem, 1.0)
+    whole, z = tracer.trace(40), (x - x.mean(axis=0)) / x.std(axis=0)
+    for path, accuracy in (whole, 2e-6), (tracer.at(whole.alphas), 4e-4):
+        pulls = (y - 1 / (1 + np.exp(-path.predictors(tracer.problem.sample)))) @ z / n
+        signs = np.zeros_like(pulls)
+        signs[:, path.columns] = np.sign(path.coefficients[:, :, 0])
+        alphas = path.alphas[:, None]
+        excess = np.where(signs, abs(pulls - alphas * signs), abs(pulls) - alphas)
+        assert excess.max() < accuracy * path.alphas[0]

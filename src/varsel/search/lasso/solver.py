@@ -20,6 +20,8 @@ _MOST_STEPS, _HALVINGS = 200, 40
 _DRIFT = 0.25
 # The columns outside the working set are read once for this many penalties.
 _BATCH = 8
+# Single precision, which has this relative error, halves the time to read a matrix over this size.
+_SINGLE, _CACHED = 1e-7, 100_000
 _SPARE = 150  # idle groups in the working set
 
 
@@ -27,6 +29,7 @@ class Point(NamedTuple):
     coefficients: np.ndarray
     """Those of the working set, with each column's predictors side by side."""
     deviance: float
+    eta: np.ndarray
     slope: np.ndarray
     curvature: np.ndarray
     gradient: np.ndarray
@@ -59,7 +62,7 @@ class PathSolver:
     ) -> None:
         self._z, self._derivatives, self._total = z, derivatives, total
         self._widths, self._weights, self._l1, self._each = widths, weights, l1, start.shape[1]
-        self._reciprocals = 1 / np.where(weights > 0, weights, np.inf)
+        self._per_weight, self._accuracy = 1 / np.where(weights > 0, weights * total, np.inf), 0.0
         self._all = self._penalty_of(slice(None))
         self._work_on(weights == 0, start)
         curvatures = np.einsum("kki", self._point.curvature) / self._each
@@ -76,8 +79,8 @@ class PathSolver:
         lassos = self._l1 * alphas
         scales = np.minimum(100 * lassos if self._l1 else np.inf + alphas, self.largest)
         tolerances, done, missed = np.maximum(accuracy * scales, self._rounding), 0, False
-        # Single precision halves the time of a pass over the data.
-        rough = accuracy > 1e-5 and self._l1 > 0 and len(self._widths) > 4 * _SPARE
+        self._accuracy = accuracy
+        rough = accuracy > 100 * _SINGLE and self._l1 > 0 and len(self._widths) > 4 * _SPARE
         z = self._z.astype(np.float32) if rough else self._z
         while done < len(alphas):
             self._choose_working_set(missed)
@@ -131,6 +134,8 @@ class PathSolver:
     def _work_on(self, working: np.ndarray, coefficients: np.ndarray) -> None:
         self._working, self._columns = working, np.flatnonzero(working.repeat(self._widths))
         self._x = self._z if working.all() else self._z.take(self._columns, axis=1)
+        rough = self._accuracy > _SINGLE and self._x.size > _CACHED
+        self._rough = self._x.astype(np.float32) if rough else None
         self._penalty = self._penalty_of(working)
         self._point = self._at(coefficients[self._columns].ravel())
         self._previous = self._point.coefficients
@@ -146,18 +151,25 @@ class PathSolver:
 
     def _pulls_at(self, points: list[Point], z: np.ndarray) -> np.ndarray:
         """For each point and group, the lasso penalty that would just hold it at zero."""
-        slopes = np.concatenate([point.slope for point in points])
-        unit = np.abs(slopes).max() or 1.0
-        gradients = (slopes / unit).astype(z.dtype) @ z
+        gradients = _product(np.concatenate([point.slope for point in points]), z)
         gradients = gradients.reshape(len(points), self._each, -1).swapaxes(1, 2)
         lengths = self._all.lengths(gradients.reshape(len(points), -1))
-        return lengths * (self._reciprocals * (unit / self._total))
+        return lengths * self._per_weight
 
-    def _at(self, coefficients: np.ndarray) -> Point:
-        eta = coefficients.reshape(-1, self._each).T @ self._x.T
-        deviance, slope, curvature = self._derivatives(eta)
-        gradient = (slope @ self._x).T.ravel() / self._total
-        return Point(coefficients, deviance, slope, curvature, gradient)
+    def _at(self, coefficients: np.ndarray, old: Point | None = None) -> Point:
+        """Only the changes from an `old` point are worked out, so they need fewer digits."""
+        if old is None or self._rough is None:
+            eta = coefficients.reshape(-1, self._each).T @ self._x.T
+            deviance, slope, curvature = self._derivatives(eta)
+            gradient = (slope @ self._x).T.ravel() / self._total
+        else:
+            move = (coefficients - old.coefficients).reshape(-1, self._each).T
+            eta = old.eta + _product(move, self._rough.T)
+            deviance, slope, curvature = self._derivatives(eta)
+            gradient = (
+                old.gradient + _product(slope - old.slope, self._rough).T.ravel() / self._total
+            )
+        return Point(coefficients, deviance, eta, slope, curvature, gradient)
 
     def _solve(self, alpha: float, tolerance: float) -> bool:
         """Move to the minimum over the working set, and say whether that was reached."""
@@ -178,7 +190,7 @@ class PathSolver:
             )
             objective = old.deviance / (2 * self._total) + cost
             for _ in range(_HALVINGS):
-                new = self._at(aim)
+                new = self._at(aim, old)
                 left, cost = appraise(penalty, aim, new.gradient)
                 if new.deviance / (2 * self._total) + cost <= objective + 1e-9 * abs(objective):
                     break
@@ -243,6 +255,12 @@ def _drifted(curvature: np.ndarray, known: np.ndarray) -> bool:
         drift += abs(curvature[i] - known[i])
         size += abs(known[i])
     return drift > _DRIFT * size
+
+
+def _product(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """The product in the matrix's own precision, whatever the units of the rows."""
+    unit = np.abs(rows).max() or 1.0
+    return ((rows / unit).astype(matrix.dtype) @ matrix).astype(float) * unit
 
 
 def _eigen(curvature: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
