@@ -179,3 +179,13 @@ def test_of_the_knots_with_the_winning_refit_the_least_shrunken_is_chosen():
     chosen = table.chosen.argmax()
     assert table.terms[chosen] == ["x0"]
     assert table.terms[chosen - 1] == table.terms[chosen] != table.terms[chosen + 1]
+
+
+@pytest.mark.parametrize("shape", ["tall", "wide"])
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "cox"])
+def test_the_model_that_cross_validation_chose_is_that_of_its_alpha(shape, family):
+    space = space_of(shape, family)
+    choice = space.lasso("cv", folds=3)
+    again = space.lasso(alpha=choice.table.alpha[choice.table.chosen].item())
+    assert choice.terms == again.terms
+    assert list(choice.shrunken) == pytest.approx(list(again.shrunken), abs=1e-6)

@@ -13,7 +13,7 @@ from varsel.errors import InputError
 from varsel.model.problem import Problem
 from varsel.options.paths import LassoOptions
 from varsel.search.lasso.lars import Knots
-from varsel.search.lasso.tracers import GRID, Refits, Tracer, tracer_of
+from varsel.search.lasso.tracers import FINE, GRID, ROUGH, Refits, Tracer, tracer_of
 from varsel.search.outcome import Columns, Outcome, Path, Scored, Search
 from varsel.search.ties import handicapped
 from varsel.search.validation import (
@@ -100,9 +100,10 @@ class Lasso(LassoOptions, Search):
             reach = len(problem.terms.columns(problem.forced)) + (self.max_size or _REACH)
         elif problem.baseline.wide and self.l1_ratio and not tracer.problem.least_squares:
             points //= 2  # the fits near separation are by far the slowest, and are seldom chosen
+        accuracy = FINE if isinstance(judge, Criterion) else ROUGH
         while True:
             exact = tracer.exact(reach) if isinstance(judge, Criterion) else None
-            knots = exact or tracer.trace(min(points, _LONGEST), reach)
+            knots = exact or tracer.trace(min(points, _LONGEST), reach, accuracy=accuracy)
             sizes = np.array([len(subset) for subset in _subsets(problem, knots)])
             if isinstance(judge, Measure):
                 threads = None if tracer.size > _WORTH_THREADS else 1
@@ -124,7 +125,12 @@ class Lasso(LassoOptions, Search):
             points, reach = 2 * points, 2 * reach
         if self.one_se:
             best = eligible[simplest_within(losses[eligible], eligible, scores["cv_se"][best])]
-        return knots, scores, int(best)
+        refined = tracer.refined(knots, best) if accuracy == ROUGH else knots
+        # A term that is on the verge of entering must not take the model past its limit.
+        fits = (
+            len(_subsets(problem, refined)[best]) <= max_size if self.max_size is not None else True
+        )
+        return refined if fits else knots, scores, int(best)
 
     def _describe(self, tracer: Tracer, judge: Judge | None) -> str:
         names = {1.0: "the lasso", 0.0: "ridge regression"}

@@ -25,12 +25,13 @@ if TYPE_CHECKING:  # other models' paths need not load its kernels
     from varsel.model.cox.problem import CoxProblem
 
 GRID = 100
-# The largest error left in a gradient, over the largest penalty. A fold only gives a test error.
-_ACCURACY, _FOLD_ACCURACY, _GIVEN_ACCURACY = 1e-6, 3e-4, 1e-9
+# The largest error left in a gradient, over the largest penalty. A held-out error needs little.
+ROUGH, FINE, _EXACT = 3e-4, 1e-6, 1e-9
 # A fit with so little of the null deviance left is close to separation or interpolation.
 _SATURATED, _PERFECT = 1e-3, 1e-14
 # A path is at its end once a step gains less than this share of one row's deviance.
 _FLAT = 0.01
+_STRIDE = 6  # knots between the warm starts that lead to one knot
 # On a triangle of up to this many entries, a fold's exact path is quicker than its grid.
 _SMALL = 40_000
 
@@ -131,7 +132,11 @@ class Tracer:
         return Groups(self.problem.terms, self.problem.forced, self.triangle, self.l1 == 1)
 
     def trace(
-        self, points: int = GRID, most: float = math.inf, alpha: float | None = None
+        self,
+        points: int = GRID,
+        most: float = math.inf,
+        alpha: float | None = None,
+        accuracy: float = FINE,
     ) -> Knots:
         """The path on a grid, to `alpha` or else for up to this many penalties."""
         solver, baseline = self._solver(), self.problem.baseline
@@ -147,7 +152,7 @@ class Tracer:
         fits: list[PenalisedFit] = []
         dfs: list[float] = []
         ending: Ending = "failed"
-        for fit in solver.path(alphas, _ACCURACY if alpha is None else _GIVEN_ACCURACY):
+        for fit in solver.path(alphas, accuracy if alpha is None else _EXACT):
             dfs.append(solver.df(alphas[len(fits)]))
             fits.append(fit)
             late = len(fits) > (GRID // 4 if self.l1 else 3 * GRID // 4)
@@ -164,8 +169,23 @@ class Tracer:
 
     def at(self, alphas: np.ndarray) -> Knots:
         """The path at another path's penalties, as a fold needs it. It may end sooner."""
-        fits = list(self._solver().path(alphas, _FOLD_ACCURACY))
+        fits = list(self._solver().path(alphas, ROUGH))
         return self._knots(alphas, fits, "complete", np.full(len(fits), np.nan))
+
+    def refined(self, knots: Knots, knot: int) -> Knots:
+        """A rough path, with one knot made accurate."""
+        solver, alpha = self._solver(), knots.alphas[knot : knot + 1]
+        list(solver.path(knots.alphas[:knot:_STRIDE], ROUGH))
+        if not (fits := list(solver.path(alpha, _EXACT))):
+            return knots
+        fine = self._knots(alpha, fits, knots.ending, np.array([solver.df(alpha.item())]))
+        columns = np.union1d(knots.columns, fine.columns)
+        slopes = np.zeros((len(knots.alphas), len(columns), fine.coefficients.shape[2]))
+        slopes[:, columns.searchsorted(knots.columns)], slopes[knot] = knots.coefficients, 0
+        slopes[knot, columns.searchsorted(fine.columns)] = fine.coefficients[0]
+        knots.intercepts[knot], knots.df[knot] = fine.intercepts[0], fine.df[0]
+        knots.deviances[knot] = fine.deviances[0]
+        return knots._replace(columns=columns, coefficients=slopes)
 
     @cached_property
     def _quadratic(self) -> tuple[Estimate, np.ndarray]:
