@@ -18,7 +18,7 @@ _ANY = {"tree": "exact.tree:ScoreTree", "scorer": "stepwise.scorer:RefitScorer"}
 _SQUARES = {"tree": "exact.gaussian:GaussianTree", "scorer": "stepwise.gaussian:GaussianScorer.of"}
 
 BACKENDS: dict[str, dict[str, str]] = {
-    "Problem": _ANY | {"path": "lasso.tracers:Tracer", "folds": "validation:split_folds"},
+    "Problem": _ANY | {"path": "lasso.tracers:QuadraticTracer", "folds": "validation:split_folds"},
     "LinearProblem": {
         **_SQUARES,
         "path": "lasso.tracers:LeastSquaresTracer",

@@ -3,7 +3,7 @@ import pytest
 import statsmodels.api as sm
 
 import varsel
-from varsel.search.lasso.tracers import tracer_of
+from varsel.search.lasso.tracer import tracer_of
 
 families, links = sm.families, sm.families.links
 CASES = {

@@ -8,6 +8,7 @@ from search_cases import correlated, linear, mixed
 from sklearn.linear_model import ElasticNet, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import varsel
 from varsel.search.lasso import Lasso
@@ -189,3 +190,29 @@ def test_the_model_that_cross_validation_chose_is_that_of_its_alpha(shape, famil
     again = space.lasso(alpha=choice.table.alpha[choice.table.chosen].item())
     assert choice.terms == again.terms
     assert list(choice.shrunken) == pytest.approx(list(again.shrunken), abs=1e-6)
+
+
+def test_an_ordinal_fit_is_the_minimum_of_statsmodels_likelihood_and_the_penalty():
+    frame = TABLES["tall"]
+    x, y = frame.filter(regex="^x"), np.digitize(frame.gaussian, [-1, 0, 1.5])
+    space = varsel.ModelSpace.from_arrays(x, y, family="ordinal")
+    estimate, model = Lasso(alpha=0.05)(space.problem).penalised, OrderedModel(y, x, distr="logit")
+    slopes, thresholds = np.zeros(8), -estimate.coefficients[:3]
+    slopes[estimate.columns] = estimate.slopes
+    score = model.score(np.r_[slopes, thresholds[0], np.log(np.diff(thresholds))]) / 200
+    pulls, used = score[:8] / x.std(ddof=0).to_numpy(), slopes != 0
+    assert 0 < used.sum() < 8
+    assert score[8:] == pytest.approx(0, abs=1e-6)
+    assert pulls[used] == pytest.approx(0.05 * np.sign(slopes[used]), abs=1e-5)
+    assert (abs(pulls[~used]) < 0.05).all()
+
+
+@pytest.mark.parametrize("search", ["lasso", "ridge"])
+def test_streamed_rows_give_the_path_in_memory(search, tmp_path):
+    with_a_factor(2).to_csv(path := tmp_path / "rows.csv", index=False)
+    ours, theirs = (
+        varsel.ModelSpace("gaussian ~ g * a + b", path, stream=stream).select(search, "cv")
+        for stream in (True, False)
+    )
+    assert list(ours.table.cv) == pytest.approx(list(theirs.table.cv), rel=1e-3)
+    assert list(ours.shrunken) == pytest.approx(list(theirs.shrunken))

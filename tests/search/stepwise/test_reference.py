@@ -35,7 +35,7 @@ def test_names_with_spaces_reach_the_log_and_missing_rows_stay_out():
     frame = pd.DataFrame(rng.normal(size=(60, 3)), columns=["floor area", "a + b", "gappy"])
     frame["y"] = frame["floor area"] + frame["a + b"] / 2 + rng.normal(size=60) / 9
     frame.loc[:9, "gappy"] = np.nan
-    steps = varsel.ModelSpace("y ~ .", frame).forward(max_size=2).steps
+    steps = varsel.ModelSpace("y ~ .", frame, incomplete="drop").forward(max_size=2).steps
     assert list(steps.term[1:]) == ["floor area", "a + b"]
     assert steps.rss[0] == pytest.approx(49 * frame.y[10:].var())
 

@@ -13,7 +13,7 @@ from varsel.errors import InputError
 from varsel.model.problem import Problem
 from varsel.options.paths import LassoOptions
 from varsel.search.lasso.lars import Knots
-from varsel.search.lasso.tracers import FINE, GRID, ROUGH, Refits, Tracer, tracer_of
+from varsel.search.lasso.tracer import FINE, GRID, ROUGH, Refits, Tracer, tracer_of
 from varsel.search.outcome import Columns, Outcome, Path, Scored, Search
 from varsel.search.ties import handicapped
 from varsel.search.validation import (
