@@ -7,6 +7,7 @@ import pandas as pd
 
 import varsel
 from benchmarks.harness import Python, R, dataset
+from benchmarks.suites.census import load
 from varsel.parallel import default_threads
 
 
@@ -24,6 +25,18 @@ def simulated(n, p, family="binomial", correlation=0.0):
 def attrition():
     frame = dataset("attrition")
     return frame.drop(columns="Attrition").assign(y=(frame["Attrition"] == "Yes").astype(int))
+
+
+def many_rows():
+    """Correlated columns with small effects, so that many models are close."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((200_000, 40)) + 0.7 * rng.standard_normal((200_000, 1))
+    y = X @ rng.normal(0, 0.02, 40) + rng.logistic(size=len(X)) > 0
+    return pd.DataFrame(X).add_prefix("x").assign(y=y.astype(int))
+
+
+def doctor_visits():
+    return load("sampleSelection", "RandHIE").dropna().rename(columns={"mdvis": "y"})
 
 
 def ours(frame, family, search, *arguments, **options):
@@ -75,6 +88,11 @@ def against_branchglm(make, criterion, threads, family="binomial"):
     return [ours(frame, family, "best", criterion, threads=threads, time_limit=None), branchglm]
 
 
+def alone(make, family, *criterion):
+    """A case that is timed with no peer."""
+    return [ours(make(), family, "best", *criterion)]
+
+
 _EXACT = {
     **{f"p={p}": (partial(simulated, 1_000, p), "binomial") for p in (20, 30, 40, 60)},
     "p=40 correlated": (partial(simulated, 1_000, 40, correlation=0.7), "binomial"),
@@ -88,6 +106,10 @@ CASES = {
     "stepwise, aic": partial(stepwise, "stepwise", "aic"),
     "stepwise, poisson, bic": partial(stepwise, "stepwise", "bic", "poisson"),
     "best, p=15, bic": partial(against_bestglm, "bic"),
+    "best, 200,000 rows": partial(alone, many_rows, "binomial"),
+    "best, RandHIE, poisson": partial(alone, doctor_visits, "poisson"),
+    "best, RandHIE, poisson, bic": partial(alone, doctor_visits, "poisson", "bic"),
+    "best, RandHIE, negative binomial": partial(alone, doctor_visits, "negative_binomial"),
     **{
         f"best, {name}, {criterion}, threads={threads}": partial(
             against_branchglm, make, criterion, threads, family

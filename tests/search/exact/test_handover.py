@@ -112,7 +112,7 @@ def test_constraints_workers_and_a_free_theta(handed, monkeypatch):
     models = [m for m in every_model(problem) if len({1, 2} & {*m[0]}) < 2 and len(m[0]) > 2]
     models = [m for m in models if 0 not in m[0] or problem.estimate(m[0]).slopes[0] < 0]
     rules = {"exclusive": [["t01", "t02"]], "min_size": 3, "signs": {"t00": -1}}
-    monkeypatch.setattr("varsel.search.exact.best_subset._HARD", 0.0)
+    monkeypatch.setattr("varsel.search.exact.schedule._HARD", 0.0)
     with ThreadPoolExecutor(2) as executor:
         for workers in {"threads": 2}, {"executor": executor}:
             assert_matches(problem, models, "aic", 5, **rules, **workers)

@@ -68,6 +68,9 @@ def test_every_open_node_bounds_all_of_its_models(kind, by_size, monkeypatch):
     for seed in range(6):
         problem = varied_problem(seed, kind, 8)
         problem = problem.given(problem.estimate(()))
+        if seed >= 4:  # Outlying rows make the tree damp them.
+            x = problem.sample.x * np.where(np.arange(problem.n) % 17, 1, 8)[:, None]
+            problem = problem.of(replace(problem.sample, x=x), problem.terms, **problem.settings)
         models = every_model(problem)
         held = np.array([np.isin(range(8), subset) for subset, _, _ in models])
         deviances = np.array([deviance for _, deviance, _ in models])
@@ -131,7 +134,7 @@ def test_a_stopped_search_brackets_the_optimum_and_any_workers_reach_it(monkeypa
         <= proof.certificate.bound
         <= early.certificate.bound + early.certificate.gap
     )
-    monkeypatch.setattr("varsel.search.exact.best_subset._HARD", 0.0)
+    monkeypatch.setattr("varsel.search.exact.schedule._HARD", 0.0)
     with ThreadPoolExecutor(2) as executor:
         for workers in {"threads": 3}, {"executor": executor}:
             shared = BestSubset("aic", top=3, **workers)(problem)

@@ -76,6 +76,8 @@ class Work(NamedTuple):
     """By design column. Only those in the span mean anything."""
     point: np.ndarray
     """The linear predictor, with the weighted slope and curvature of each row's loss."""
+    damping: np.ndarray
+    """The share of each row's curvature and rates that the point holds, which a fit leaves at 1."""
     gradient: np.ndarray
     hessian: np.ndarray
     root: np.ndarray
@@ -102,6 +104,7 @@ class Work(NamedTuple):
             span=data.span.with_room(room),
             coefficients=np.zeros(len(data.x)),
             point=zeros(FIELDS, n),
+            damping=zeros(n),
             gradient=zeros(room),
             hessian=zeros(room, room),
             root=zeros(room, room),

@@ -1,6 +1,6 @@
 """Newton's method for one model, with a lower bound on its deviance at every iteration.
 
-docs/glm.md derives the bound.
+docs/derivations/likelihood.md derives the bound.
 """
 
 from collections.abc import Iterable
@@ -49,7 +49,7 @@ def _evaluate(data: Observations, work: Work) -> float:
     for i in range(len(data.y)):
         weighted = curvature[i] * data.weights[i]
         slope[i] *= data.weights[i]
-        curvature[i] = max(weighted, floor)
+        curvature[i], work.damping[i] = max(weighted, floor), 1.0
         fastest = np.inf if weighted > floor else _FAINT_RATE
         down[i], up[i] = min(down[i], fastest), min(up[i], fastest)
     return np.inf if np.isnan(deviance) else deviance
@@ -116,7 +116,7 @@ def least_change(work: Work, further: Any, share: float) -> float:
         dual = move[i] + share * further[i]
         pull, strained = point[CURVATURE][i] * dual, strain(work, dual, i)
         change += 2 * (point[SLOPE][i] + pull) * (move[i] + further[i])
-        change -= pull * dual * inflation(strained)
+        change -= pull * dual * view(work.damping)[i] * inflation(strained)
         worst = max(worst, strained)
     return -np.inf if anywhere(worst > 1.0) else total(change)
 

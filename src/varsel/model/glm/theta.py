@@ -1,4 +1,7 @@
-"""The negative binomial in which each model has its own theta. docs/glm.md derives the knots."""
+"""The negative binomial in which each model has its own theta.
+
+docs/derivations/likelihood.md derives the knots.
+"""
 
 import bisect
 from collections.abc import Callable, Iterator

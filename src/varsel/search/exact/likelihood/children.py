@@ -1,7 +1,8 @@
-"""The children of a fitted node, and the bounds on what they drop. docs/glm.md derives the bounds.
+"""The children of a fitted node, and the bounds on what they drop.
 
 The first child drops the strongest free term, the second keeps that one and drops the next, and so
 on. Together they hold all of the node's models but the largest.
+docs/derivations/likelihood.md derives the bounds.
 """
 
 from typing import Any, NamedTuple, Self
@@ -12,9 +13,9 @@ from varsel.compiled import inlined, step
 from varsel.compiled.lanes import blocks, spread, total, view
 from varsel.compiled.vectors import clear, dot
 from varsel.model.glm.algebra import Observations, Work, cross_products, four_more
-from varsel.model.glm.losses import CURVATURE
+from varsel.model.glm.losses import CURVATURE, DOWN, UP
 from varsel.model.glm.neighbours import predict_drop, prove_drop, safe_share
-from varsel.model.glm.newton import inflation, least_change, strain
+from varsel.model.glm.newton import aim, inflation, least_change, strain
 from varsel.model.glm.span import place, replaceable, zeros
 from varsel.search.exact.likelihood.nodes import (
     CurrentNode,
@@ -29,6 +30,9 @@ from varsel.search.exact.rules import FREE, IN, OUT
 
 _LARGEST_SHARE = 0.75
 """A fuller step would lose more to the overlaps between drops than it gains."""
+
+_POOR_SHARE = 0.4
+"""Below this, damping the strained rows gains more than a second Hessian costs."""
 
 _ENTRY = record(
     [
@@ -80,8 +84,16 @@ def branch_node(
     """Push those children of the fitted node that the bounds do not rule out."""
     price = price_of_size(cutoffs, status)
     free = rank_terms(data, work, status.rank, node.state, cutoffs.by_size, price, drops)
+    for slot in range(free):
+        drops.entries[slot].least = 0.0
     make_moves(data, work, status.rank, drops, free)
     first, floor = bound_each(work, drops, free, node, cutoffs, status), -np.inf
+    if first < free - 1 and _joint_strains(work, drops, drops.order[first:free]) < _POOR_SHARE:
+        _damp(work)
+        aim(data, work, 0, status.rank)
+        rank_terms(data, work, status.rank, node.state, cutoffs.by_size, price, drops)
+        make_moves(data, work, status.rank, drops, free)
+        first = bound_each(work, drops, free, node, cutoffs, status)
     if first < free - 1:
         floor = status.deviance + joint_bound(work, drops, drops.order[first:free], price)
     spawn(work, drops, free, floor, node, cutoffs, stack, status)
@@ -181,10 +193,10 @@ def joint_bound(work: Work, drops: Drops, order: np.ndarray, price: float) -> fl
 
 
 @step
-def _weigh_rows(work: Work, drops: Drops, order: np.ndarray) -> float:
-    """Choose how much of the moves any set of drops can take, and return that share.
+def _joint_strains(work: Work, drops: Drops, order: np.ndarray) -> float:
+    """Find how far any set of drops can strain each row, and return the share that all rows bear.
 
-    The first spare row becomes curvatures that bound each row's conjugate for every such set.
+    The spare rows become those strains, and the strains of the fit's own move.
     """
     n, worst, zero = len(work.move), spread(0.0), spread(0.0)
     rising, falling = view(work.spare_rows)[0], view(work.spare_rows)[1]
@@ -199,10 +211,31 @@ def _weigh_rows(work: Work, drops: Drops, order: np.ndarray) -> float:
         rising[i] = max(strain(work, rising[i], i), strain(work, falling[i], i))
         falling[i] = strain(work, view(work.move)[i], i)
         worst = max(worst, rising[i] / max(1 - falling[i], 1e-100))
-    share = safe_share(worst)
+    return safe_share(worst)
+
+
+@step
+def _damp(work: Work) -> None:
+    """Lighten each row whose strains are too much, so that it holds back no other row's share."""
+    point, strains = view(work.point), view(work.spare_rows)
+    for i in blocks(len(work.move)):
+        damping = 1 / min(max(1.2 * (strains[0][i] + strains[1][i]), 1.0), 1e3)
+        view(work.damping)[i] = damping
+        for field in CURVATURE, DOWN, UP:
+            point[field][i] *= damping
+
+
+@step
+def _weigh_rows(work: Work, drops: Drops, order: np.ndarray) -> float:
+    """Choose how much of the moves any set of drops can take, and return that share.
+
+    The first spare row becomes curvatures that bound each row's conjugate for every such set.
+    """
+    n, share = len(work.move), _joint_strains(work, drops, order)
+    rising, falling = view(work.spare_rows)[0], view(work.spare_rows)[1]
     for i in blocks(n):
         strained = share * rising[i] + falling[i]
-        rising[i] = view(work.point)[CURVATURE][i] * inflation(strained)
+        rising[i] = view(work.point)[CURVATURE][i] * view(work.damping)[i] * inflation(strained)
     return share * _LARGEST_SHARE
 
 
@@ -219,10 +252,11 @@ def bound_each(
     for position in range(free):
         slot = drops.order[position]
         entry = drops.entries[slot]
-        entry.least, entry.cost = 0.0, 0.0
-        low, high = alive(node.bounds, 0.0, kept, status.full_size - entry.units, cutoffs)
+        entry.cost = 0.0
+        low, high = alive(node.bounds, entry.least, kept, status.full_size - entry.units, cutoffs)
         if low <= high and feasible:
-            entry.least = status.deviance + prove_drop(work, view(drops.moves)[slot])
+            least = status.deviance + prove_drop(work, view(drops.moves)[slot])
+            entry.least = max(entry.least, least)
             low, high = alive(node.bounds, entry.least, low, high, cutoffs)
             first = min(first, position if low <= high else free)
         kept += entry.units
