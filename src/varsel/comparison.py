@@ -11,7 +11,7 @@ from varsel.criteria import Criterion, resolve
 from varsel.data.recipe import Design
 from varsel.errors import InputError
 from varsel.model.problem import Problem
-from varsel.search.catalog import SEARCHES, make_search
+from varsel.search.catalog import COMPARED, make_search
 from varsel.search.outcome import Outcome, Scored
 from varsel.selection.screen import changes, figures
 from varsel.selection.tables import model_table
@@ -81,7 +81,7 @@ def compare_searches(
     problem: Problem,
     design: Design,
     criteria: Sequence[str | float | None] | None = None,
-    searches: Sequence[str] = tuple(SEARCHES),
+    searches: Sequence[str] = COMPARED,
     **shared: Any,
 ) -> Comparison:
     """Run each search under each criterion, with those of the `shared` options that it takes."""

@@ -76,6 +76,11 @@ class Estimate:
         )
 
     @property
+    def has_errors(self) -> bool:
+        """A shrunken estimate has no standard errors."""
+        return bool(self.information_root.shape[1] or not len(self.information_root))
+
+    @property
     def rank(self) -> int:
         return len(self.columns) + self.intercept
 
@@ -115,6 +120,8 @@ class Estimate:
         """The covariance of `centred_coefficients` is this times its transpose."""
         if self.robust_root is not None:
             return self.robust_root
+        if not self.has_errors:
+            return np.full((len(self.information_root), 1), np.nan)
         return self.information_root * self.dispersion**0.5
 
     @property

@@ -136,9 +136,7 @@ def test_effects_within_clusters_cost_no_degrees_of_freedom():
         smf.ols("y ~ a + c + C(firm)", PANEL).fit().rsquared
     )
     assert "within R²" in str(fit)
-    assert fit.coefficients.std_error.iloc[0] == pytest.approx(
-        expected.resid.std() / 360**0.5, 0.1
-    )
+    assert fit.coefficients.std_error.iloc[0] == pytest.approx(expected.resid.std() / 360**0.5, 0.1)
 
 
 @pytest.mark.parametrize("family", RESPONSES)

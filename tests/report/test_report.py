@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from trust_cases import frame_of, simulated
 
-from varsel import InputError, ModelSpace
+from varsel import InputError, ModelSpace, example
 from varsel.cli import main
 
 MARKUP = '<img src=x onerror="document.title=1"> $a$ & b'
@@ -121,6 +121,38 @@ def test_a_client_can_read_it(family):
     assert ("Binned residuals" in figures) == (family == "binomial")
     sentences = re.findall("<p[^>]*>(.*?)</p>", result.html)
     assert len(set(sentences)) == len(sentences)
+
+
+@pytest.mark.parametrize("family", ["cox", "ordinal", "multinomial"])
+def test_other_responses_get_figures_that_suit_them(family):
+    patients = example("patients")
+    formula = ("Surv(days, died)" if family == "cox" else "band") + " ~ age + albumin + sex"
+    patients["band"] = np.digitize(patients["days"], [400, 900])
+    result = ModelSpace(formula, patients, family=family).report(repeats=3, folds=3)
+    figures = re.findall('<img alt="([^"]*)"', result.html)
+    assert "Residual diagnostics" not in figures and "Left out" not in result.html
+    assert ("Predicted survival" in figures) == ("time to the event" in result.methods)
+    assert ("Predicted survival" in figures) == (family == "cox")
+
+
+def test_it_says_what_was_imputed_and_clustered():
+    frame = frame_of(*simulated(n=200)).assign(site=np.arange(200) // 4)
+    frame.loc[::5, "x1"] = np.nan
+    result = ModelSpace("y ~ .", frame, cluster="site").report(repeats=3, folds=3)
+    assert "Rubin's rules" in result.methods and "clustered by site" in result.methods
+    assert re.search(r">x1</td>\s*<td[^>]*>[^<]*</td>\s*<td[^>]*>40<", result.html)
+
+
+@pytest.mark.parametrize("method", ["report", "compare"])
+def test_ctrl_c_ends_all_of_it_and_not_just_one_search(method, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("varsel.search.exact.heuristics.Heuristics.stepwise", interrupt)
+    rng = np.random.default_rng(0)
+    hard = ModelSpace.from_arrays(rng.normal(size=(1000, 200)), rng.normal(size=1000))
+    with pytest.raises(KeyboardInterrupt):
+        hard.compare(criteria=["aic"]) if method == "compare" else hard.report(None, "best", "aic")
 
 
 def test_a_bad_option_is_an_error_and_not_a_section(space):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from trust_cases import frame_of, simulated
 
-from varsel import InputError, ModelSpace
+from varsel import InputError, ModelSpace, load
 from varsel.cli import main
 
 CHECKS = {"stability": {"repeats": 4}, "validate": {"folds": 3}, "average": {"top": 9}, "infer": {}}
@@ -82,3 +82,20 @@ def test_an_impossible_prediction_is_explained():
     y = np.append(rng.gamma(50, 1 / 50, 39) / (1 + 3 * x[:-1]), 2)
     space = ModelSpace.from_arrays(x[:, None], y, family="gamma", link="inverse", include="x0")
     assert any("cannot have" in note for note in space.validate(folds=4).notes)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+def test_ridge_with_more_columns_than_rows_prints_predicts_and_saves(family, tmp_path):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(40, 120))
+    y = X[:, :30].sum(axis=1)
+    choice = ModelSpace.from_arrays(X, y > 0 if family == "binomial" else y, family=family)
+    choice = choice.ridge(alpha=0.1)
+    choice.save(tmp_path / "ridge.json")
+    loaded = load(tmp_path / "ridge.json")
+    eta = choice.shrunken.iloc[0] + X @ choice.shrunken.iloc[1:]
+    np.testing.assert_allclose(loaded.predict(X), choice.fit.family.mean(eta))
+    assert "no standard errors" in str(loaded)
+    assert choice.tidy()["p.value"].isna().all() and loaded.to_json() == choice.to_json()
+    with pytest.raises(InputError, match="no intervals"):
+        choice.predict(X, "confidence")

@@ -13,6 +13,7 @@ import pandas as pd
 from varsel.data.recipe import Recipe
 from varsel.distributions import FTest, joint_test
 from varsel.errors import InputError
+from varsel.estimate import Estimate
 from varsel.families import NewRows
 from varsel.model import saved, summary
 from varsel.model.metrics import metrics
@@ -25,6 +26,10 @@ from varsel.terms import Subset
 if TYPE_CHECKING:  # a saved model loads without the compiled code that a problem brings
     from varsel.model.problem import Problem
 
+_NO_REFIT = (
+    "The rows are too few to refit these columns without a penalty, so this is the shrunken model, "
+    "which has no standard errors."
+)
 _TIDY = ["estimate", "std.error", "statistic", "p.value", "conf.low", "conf.high"]
 
 
@@ -43,16 +48,25 @@ class Fit(Regression, Displayed):
         *,
         firth: bool = False,
         rows: np.ndarray | None = None,
+        shrunken: Estimate | None = None,
     ) -> Self:
-        """Fit these terms. `rows` are the positions in the user's data of the rows used."""
+        """Fit these terms. `rows` are the positions in the user's data of the rows used.
+
+        A `shrunken` estimate stands in if its columns are too many to be fitted.
+        """
         problem = problem.fitted
         problem.check_firth(firth)
         terms, baseline = problem.terms, problem.baseline
-        estimate, columns = problem.estimate(subset, firth), terms.columns(subset)
+        columns = terms.columns(subset)
+        if shrunken is None or baseline.residual_df(shrunken.rank) > 0:
+            shrunken = None
+        estimate = (
+            replace(shrunken, notes=(_NO_REFIT,)) if shrunken else problem.estimate(subset, firth)
+        )
         kept = np.searchsorted(columns, estimate.columns)
         lacking = ~terms.spare[columns]
         lacking[kept] = False
-        redundant = np.flatnonzero(lacking)
+        redundant = np.flatnonzero(lacking & (shrunken is None))
         if len(redundant) and len(kept) + baseline.intercept == problem.n:
             raise InputError(
                 f"There are too few rows ({problem.n}) for the {len(kept) + len(redundant):,} "

@@ -109,7 +109,8 @@ class Regression:
         """Each term's variance inflation factor, generalised where a term has several columns."""
         estimate, slopes = self.estimate, slice(self.estimate.intercepts, None)
         owner = self.layout.owner[estimate.owners[slopes]]
-        values = inflation(estimate.information_root[slopes], owner, len(self.layout))
+        root = estimate.information_root[slopes]
+        values = inflation(root, owner, len(self.layout)) if estimate.has_errors else np.nan
         return pd.Series(values, pd.Index(self.terms, name="term"), name="vif")
 
     @cached_property
@@ -175,6 +176,10 @@ class Regression:
         """
         if interval is not None and interval not in _INTERVALS:
             raise unknown("interval", interval, _INTERVALS)
+        if interval and not self.estimate.has_errors:
+            raise InputError(
+                "A shrunken model with no refit has no intervals. Leave `interval` out."
+            )
         if interval and self.estimate.effects:
             raise InputError(
                 "A model with `absorb` has no intervals for predictions, since the effects have no "
@@ -239,7 +244,7 @@ class Regression:
     @cached_property
     def _overall(self) -> FTest | ChiSquaredTest | None:
         estimate = self.estimate
-        if not (len(estimate.slopes) and estimate.df > 0):
+        if not (len(estimate.slopes) and estimate.df > 0 and estimate.has_errors):
             return None
         if estimate.robust_root is not None:  # a change in deviance knows nothing of it
             return estimate.wald(estimate.columns)

@@ -105,7 +105,8 @@ def fields_of(document: schema.SavedModel) -> dict[str, Any]:
     for entry in document.redundant:
         holds = entry.column < width and entry.column not in kept >= set(entry.sources)
         require(holds, "redundant", "name the right columns")
-    require(document.baseline.n >= estimate.rank, "baseline.n", "cover the coefficients")
+    enough = document.baseline.n >= estimate.rank or not estimate.has_errors
+    require(enough, "baseline.n", "cover the coefficients")
     levels = [(len(each.labels),) for each in recipe.target.absorbed]
     require(
         [each.shape for each in estimate.effects] == levels, "estimate.effects", "fit the levels"

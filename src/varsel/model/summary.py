@@ -59,7 +59,7 @@ def setting(fit: Regression) -> dict[str, object]:
 def cautions(fit: Regression) -> Page:
     """What must be read before the coefficients."""
     troubles = [fit.estimate.trouble] if fit.estimate.trouble else []
-    if fit.residual_df == 0:
+    if fit.residual_df == 0 and fit.estimate.has_errors:
         troubles.append("There are as many coefficients as rows, so nothing can be tested.")
     elif fit.baseline.gaussian and fit.criteria["r2"] == 1:
         troubles.append("The fit is perfect, so its tests and likelihood reflect only rounding.")
@@ -69,6 +69,8 @@ def cautions(fit: Regression) -> Page:
 def coefficient_table(fit: Regression, caption: str = "", full: bool = False) -> Table:
     """The columns that fit on a screen. The `full` table has each term's VIF on its first row."""
     table = fit.coefficients
+    if not fit.estimate.has_errors:
+        return Table(table[["estimate"]], caption)
     if fit.family.ratio:
         table = table.drop(columns=["lower", "upper"])
         table = table.rename(columns={"ratio_lower": "lower", "ratio_upper": "upper"})
@@ -83,6 +85,8 @@ def coefficient_table(fit: Regression, caption: str = "", full: bool = False) ->
 def remarks(fit: Regression) -> Page:
     """What follows the coefficients: redundant columns, the overall test, the family's notes."""
     lines = [_redundancy(name, parts) for name, parts in fit.redundant.items()]
+    if not fit.estimate.has_errors:
+        return Page(map(Sentence, fit.estimate.notes))
     if f := fit.f_test:
         df = f"{f.df:,} and {round(f.residual_df, 1):,}"
         lines.append(f"F = {cell(f.statistic)} on {df} degrees of freedom, {_p(f.p)}.")
@@ -97,6 +101,8 @@ def remarks(fit: Regression) -> Page:
 def headline(fit: Regression) -> Sentence:
     """The few criteria that most readers look for."""
     shown = [name for name in _HEADLINE if name in fit.criteria]
+    if not fit.estimate.has_errors:  # the others count its coefficients as free
+        shown = [name for name in shown if name in ("r2", "deviance", "c_index")]
     if "within_r2" in shown:
         shown = [name for name in shown if name not in ("r2", "adj_r2")]
     return Sentence(", ".join(f"{_label(name)} {cell(fit.criteria[name])}" for name in shown))

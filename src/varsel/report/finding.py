@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from varsel.model.metrics import weights_of
-from varsel.report.methods import listed
+from varsel.report.methods import explained, listed
 from varsel.selection.result import Selection
 from varsel.selection.variables import variables_of
 from varsel.show.blocks import Facts, Notice, Table
@@ -30,7 +30,7 @@ def in_plain_words(
 
 
 def _choice(study: Study, choice: Selection) -> Iterator[str]:
-    fit, response, count = choice.fit, study.design.response, len(study.problem.terms)
+    fit, response, count = choice.fit, explained(study), len(study.problem.terms)
     if not choice.terms:
         yield f"None of the {count:,} candidates helps enough to explain {response}."
     else:
@@ -109,7 +109,8 @@ def described(study: Study, choice: Selection) -> Page:
         total, limiting = events
         each = limiting / max(parameters, 1)
         rarer = " (of the rarer outcome)" * bool(limiting < total)
-        facts |= {"Events": round(total), "Events per parameter": f"{each:,.1f}{rarer}"}
+        label = "Events (the rarest class)" if problem.family.response == "classes" else "Events"
+        facts |= {label: round(total), "Events per parameter": f"{each:,.1f}{rarer}"}
         if each < _FEW_EVENTS:
             few = Notice(
                 f"There are fewer than {_FEW_EVENTS} events for each candidate parameter, so the "
@@ -119,10 +120,8 @@ def described(study: Study, choice: Selection) -> Page:
         return Page(Facts(facts), few)
     table, chosen = variables_of(design, design.recipe), set(choice.fit.recipe.columns)
     names = sorted(table, key=lambda name: name not in chosen)[:_DESCRIBED]
-    rows = [
-        (name, _summary(table[name]), design.usage.missing.get(name, 0), name in chosen)
-        for name in names
-    ]
+    gaps = {**design.usage.missing, **design.usage.imputed}
+    rows = [(name, _summary(table[name]), gaps.get(name, 0), name in chosen) for name in names]
     frame = pd.DataFrame(rows, columns=["variable", "values", "missing", "chosen"])
     caption = "The variables: median (quartiles) and range, or the commonest levels"
     caption += f" ({_DESCRIBED} of {table.shape[1]:,})" * (table.shape[1] > _DESCRIBED)

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 
+from varsel.data.coding import Grouping, Target
+from varsel.data.formula.syntax import columns_of
 from varsel.missing.methods import imputation_sentences
 from varsel.selection.result import Selection
 from varsel.trust.inference import Inference
@@ -55,7 +57,7 @@ def _selection(study: Study, choice: Selection) -> Iterator[str]:
     problem, read = study.problem, study.design.usage.rows_read
     of_all = f" of the {read:,}" * (read > problem.n)
     yield (
-        f"We modelled {study.design.response} by {problem.family.description}, "
+        f"We modelled {explained(study)} by {problem.family.description}, "
         f"using {problem.n:,}{of_all} observations "
         f"and {len(problem.terms):,} candidate terms."
     )
@@ -63,8 +65,7 @@ def _selection(study: Study, choice: Selection) -> Iterator[str]:
     yield from imputation_sentences(problem, study.design.usage, predictive)
     if lead := study.design.recipe.lead:
         yield f"The candidates were observed {lead} period{'s' * (lead > 1)} before the response."
-    if problem.sample and problem.sample.weights is not None:
-        yield "The observations were weighted."
+    yield from _structure(study.design.recipe.target, choice)
     if problem.sample and problem.sample.offset is not None:
         yield "Every model had the same offset."
     if problem.forced:
@@ -78,6 +79,31 @@ def _selection(study: Study, choice: Selection) -> Iterator[str]:
     elif choice.stopped:
         yield f"The search stopped early ({choice.stopped}), so its choice is not proved optimal."
     yield f"The selected model contained {listed(choice.terms) or 'none of the candidates'}."
+
+
+def _structure(target: Target, choice: Selection) -> Iterator[str]:
+    """How the rows were weighted and grouped."""
+
+    def names(*groupings: Grouping) -> str:
+        return listed(columns_of(*(each for group in groupings for each in group.variables)))
+
+    if target.weights is not None:
+        yield f"The observations had {target.weight_kind} weights."
+    if strata := target.strata or target.survey_strata:
+        yield f"They were stratified by {names(strata)}."
+    if target.clusters:
+        yield f"They were clustered by {names(*target.clusters)}."
+    if target.absorbed:
+        yield f"Every model had fixed effects for {names(*target.absorbed)}."
+    yield from (note for note in choice.fit.estimate.notes if "standard errors" in note)
+
+
+def explained(study: Study) -> str:
+    """The response, for a reader who knows no formulas."""
+    target = study.design.recipe.target
+    if target.status is None or target.status == target.variable:
+        return target.name
+    return f"the time to the event ({listed(columns_of(target.variable, target.status))})"
 
 
 def listed(names: Sequence[str], most: int | None = None) -> str:

@@ -16,7 +16,7 @@ from varsel.options.trust import InferOptions, ReportOptions, ValidateOptions
 from varsel.report.collinearity import collinearity
 from varsel.report.document import Report, Section, document
 from varsel.report.finding import described, in_plain_words
-from varsel.report.methods import paragraph
+from varsel.report.methods import explained, paragraph
 from varsel.search.catalog import make_search
 from varsel.search.outcome import Outcome, Search
 from varsel.selection.result import Selection
@@ -103,7 +103,7 @@ def report(study: Study, runner: Runner, options: ReportOptions) -> Report:
 
     words = in_plain_words(study, choice, stable, honest)
     summary = Page(map(Sentence, words), draft.notices())
-    title = f"Which variables explain {design.response}?"
+    title = f"Which variables explain {explained(study)}?"
     return Report(document(title, summary, draft.sections), summary, methods)
 
 
@@ -198,7 +198,7 @@ def _own_figures(choice: Selection) -> list[Any]:
     slopes = ["effects", "forest" if choice.fit.family.ratio else "coefficients"] * bool(
         choice.terms
     )
-    return _possible(choice.plot, [*slopes, "residuals", search])
+    return _possible(choice.plot, [*slopes, "survival", "residuals", search])
 
 
 def _gap_figures(gaps: Gaps) -> list[Any]:

@@ -7,14 +7,15 @@ import pandas as pd
 
 from varsel.criteria import LABELS, resolve
 from varsel.errors import InputError, unknown
-from varsel.selection.findings import Findings, Origin, predicted
+from varsel.selection.findings import Findings, Origin, predicted, predicting
 from varsel.selection.screen import deciding, listed
-from varsel.selection.variables import effect_curves
+from varsel.selection.variables import effect_curves, variables_of
 from varsel.show import plots
 from varsel.show.plots.canvas import Plot
 
 _PREDICTIONS = {"number": "", "survival": "Relative hazard"}
 """What a prediction is called, where that is not a probability. Blank is the response's name."""
+_RISKS = (0.1, 0.5, 0.9)
 _PANELS = {"rss": 0, "adj_r2": -1, "cp": 1, "deviance": 0, "mcfadden": 0, "aic": 1, "bic": 1}
 """Each panel marks the size at which its criterion times this is least. 0 marks none."""
 
@@ -76,9 +77,7 @@ def _forest(choice: Findings) -> Plot:
 
 
 def _effects(choice: Findings) -> Plot:
-    if not isinstance(origin := choice.parts, Origin):
-        raise InputError("This plot needs the data, which a saved model does not hold.")
-    fit = choice.fit
+    fit, origin = choice.fit, _origin(choice)
     predict = partial(predicted, fit, origin.penalised)
     label = _PREDICTIONS.get(fit.family.response, "Probability")
     return plots.effects(
@@ -106,10 +105,40 @@ def _penalty(choice: Findings) -> Plot:
 
 def _residuals(choice: Findings) -> Plot:
     fit = choice.fit
+    if fit.estimate.predictors:
+        raise InputError(
+            'A model of classes has no residuals. Plot the "calibration" of `validate`.'
+        )
     rows = fit.augment()
-    if fit.family.binary:  # their residuals take two values, so a normal plot says nothing
-        return plots.binned_residuals(fit.family.mean(rows[".fitted"].to_numpy()), rows.iloc[:, 0])
-    return plots.residuals(*(rows[name].to_numpy() for name in (".fitted", ".std.resid", ".hat")))
+    eta = rows[".fitted"].to_numpy()
+    # Residuals of events are far from normal, so a normal plot would say nothing.
+    if fit.family.binary:
+        p = fit.family.mean(eta)
+        return plots.binned_residuals(p, rows.iloc[:, 0] - p, p * (1 - p), "Fitted probability")
+    if fit.family.response == "survival":
+        martingale = rows[".resid"]
+        return plots.binned_residuals(eta, martingale, martingale**2, "Log relative hazard")
+    return plots.residuals(eta, rows[".std.resid"].to_numpy(), rows[".hat"].to_numpy())
+
+
+def _survival(choice: Findings) -> Plot:
+    origin = _origin(choice)
+    model = predicting(choice.fit, origin.penalised)
+    model.family.event_times(model.estimate)  # It refuses any other kind of model.
+    design = origin.design
+    rows = variables_of(design, model.recipe) if design.table is None else design.table
+    rows = rows if design.table is None else rows.iloc[design.rows]
+    if (strata := model.recipe.strata(rows)) is not None:
+        rows = rows[strata == np.bincount(strata).argmax()]
+    order = np.argsort(model.predict(rows).to_numpy())
+    curves = model.predict(rows.iloc[order[[int(s * len(rows)) for s in _RISKS]]], times="all")
+    return plots.survival(curves.set_axis([f"{share:.0%} have less risk" for share in _RISKS]))
+
+
+def _origin(choice: Findings) -> Origin:
+    if not isinstance(choice.parts, Origin):
+        raise InputError("This plot needs the data, which a saved model does not hold.")
+    return choice.parts
 
 
 def _measure(choice: Findings) -> tuple[str, str]:
@@ -134,4 +163,5 @@ _KINDS = {
     "panels": _panels,
     "penalty": _penalty,
     "residuals": _residuals,
+    "survival": _survival,
 }

@@ -48,7 +48,8 @@ class Origin:
     @cached_property
     def fit(self) -> Fit:
         design, chosen = self.design, self.outcome.chosen
-        return Fit.of(self.problem, chosen, design.recipe, firth=self.firth, rows=design.rows)
+        how: dict[str, Any] = {"firth": self.firth, "rows": design.rows}
+        return Fit.of(self.problem, chosen, design.recipe, shrunken=self.outcome.penalised, **how)
 
     @cached_property
     def table(self) -> pd.DataFrame:

@@ -194,8 +194,8 @@ class Selection(Findings, Displayed):
         kind
             "criterion" against size, or four "panels" of criteria; the "map" of terms by model;
             the step or lasso "path", or the error at each "penalty"; standardised "coefficients",
-            a "forest" of ratios, or each variable's "effects"; or "residuals". By default, the
-            path if there is one, and otherwise the criterion.
+            a "forest" of ratios, or each variable's "effects"; "residuals"; or "survival" curves.
+            By default, the path if there is one, and otherwise the criterion.
         """
         from varsel.selection.figures import figure
 

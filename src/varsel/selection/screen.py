@@ -14,7 +14,7 @@ from varsel.show.cells import cell
 from varsel.show.page import Page
 
 _LONGEST_LIST = 90
-_MOST_MODELS = 100
+_MOST_MODELS = _MOST_TERMS = 100
 _MOST_COEFFICIENTS = 40
 _USUAL = ("rss", "deviance", "adj_r2", "cp", "aic", "bic")
 # For each way that an exact search can stop short: what happened, and what would help.
@@ -30,7 +30,9 @@ def screen(choice: Findings) -> Page:
     fit = choice.fit
     setting = summary.setting(fit)
     response = fit.recipe.response + (f" ({setting.pop('Family')})" if "Family" in setting else "")
-    facts = {"Response": response, "Terms": choice.terms, "Fit": summary.headline(fit).text}
+    terms, more = choice.terms[:_MOST_TERMS], len(choice.terms) - _MOST_TERMS
+    terms += [f"and {more:,} more"] * (more > 0)
+    facts = {"Response": response, "Terms": terms, "Fit": summary.headline(fit).text}
     work = "Nodes searched" if choice.exact else "Models evaluated"
     effort = [f"{work}: {choice.evaluated:,}."] * bool(choice.evaluated)
     return Page(
@@ -101,10 +103,11 @@ def _unproved(choice: Findings) -> Notice | None:
 def _coefficients(choice: Findings) -> Page:
     fit, caption = choice.fit, "Coefficients"
     frame = summary.coefficient_table(fit).frame
-    if choice.shrunken is not None:
-        frame.insert(0, "shrunken", choice.shrunken.reindex(frame.index, fill_value=0.0))
-        caption = "The shrunken model, which predicts, and then its refit"
-    caption += ". The p-values and intervals ignore the selection; see `infer`."
+    if fit.estimate.has_errors:
+        if choice.shrunken is not None:
+            frame.insert(0, "shrunken", choice.shrunken.reindex(frame.index, fill_value=0.0))
+            caption = "The shrunken model, which predicts, and then its refit"
+        caption += ". The p-values and intervals ignore the selection; see `infer`."
     if len(frame) <= _MOST_COEFFICIENTS:
         return Page(Table(frame, caption))
     # The levels of factors make way first. The intercept's column, -1, counts as one wide.
@@ -142,6 +145,8 @@ def _models(choice: Findings) -> Table | None:
         else:
             shown["terms"] = [changes(choice.terms, terms) or "(as above)" for terms in lists]
             key.append("terms change from the choice")
+    if "Wald" in (choice.criterion_label or ""):
+        key.append("the figures come from Wald statistics")
     shown.insert(0, "", marks)
     return Table(shown, f"{caption} ({', '.join(key)})")
 

@@ -267,7 +267,7 @@ def _table(
 
 def _assumption(estimate: Estimate, careful: bool) -> str:
     if estimate.robust_root is not None:
-        return "the covariance named above, and a large sample"
+        return "the same covariance as the model's own errors, and a large sample"
     if careful:
         return "independent rows whose variances may differ, and a large sample"
     return "independent rows with the variance that the model states"

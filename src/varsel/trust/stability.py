@@ -114,8 +114,8 @@ class Stability(Finding):
             Heading("Stability"),
             Sentence(
                 f"The whole search was repeated on {tally.used:,} {self.resampling} (seed "
-                f"{self.seed}). It chose {len(self.models):,} different models, and the model "
-                f"chosen on all the rows in {self.frequency:.1%} of them."
+                f"{self.seed}). It chose the same model as on all the rows in "
+                f"{self.frequency:.1%} of them. Different models chosen: {len(self.models):,}."
             ),
             Sentence(lost) if tally.lost_level else None,
             leading(percentages(self.inclusion, self.terms), "How often each term was chosen"),

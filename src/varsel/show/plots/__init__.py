@@ -14,5 +14,5 @@ from varsel.show.plots.models import (
     model_map,
     step_path,
 )
-from varsel.show.plots.predictions import calibration, effects, roc
+from varsel.show.plots.predictions import calibration, effects, roc, survival
 from varsel.show.plots.terms import binned_residuals, coefficients, forest, residuals, shares

@@ -53,6 +53,16 @@ def effects(curves: Mapping[str, pd.DataFrame], label: str) -> Plot:
     return figure
 
 
+def survival(curves: pd.DataFrame) -> Plot:
+    """A curve for each row, whose columns are times."""
+    figure, axes = canvas("Predicted survival")
+    times, chances = np.append(0, curves.columns), np.insert(curves.to_numpy(), 0, 1, axis=1)
+    lines = axes.step(times, chances.T, where="post")
+    axes.set(xlabel="Time", ylabel="Chance of no event yet", ylim=(0, 1.02))
+    legend(figure, lines, curves.index)
+    return figure
+
+
 def calibration(pairs: Mapping[str, tuple[ArrayLike, ArrayLike]], weights: np.ndarray) -> Plot:
     """For each class, or under "" alone: the predicted and observed means of up to ten bins."""
     figure, axes = canvas("Calibration on held-out rows", 4.8, 4.6)

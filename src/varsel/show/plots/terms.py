@@ -87,16 +87,17 @@ def _clearest(table: pd.DataFrame) -> np.ndarray:
     return np.sort(np.argsort(-strength, kind="stable")[:MOST_ROWS])
 
 
-def binned_residuals(chance: ArrayLike, observed: ArrayLike) -> Plot:
-    """The mean residual of a yes/no response in bins of the fitted probability."""
-    p, y = np.asarray(chance, float), np.asarray(observed, float)
-    bins = np.array_split(np.argsort(p, kind="stable"), int(np.clip(len(p) ** 0.5, 1, 60)))
-    x, residual = np.array([(p[rows].mean(), (y - p)[rows].mean()) for rows in bins]).T
-    reach = [2 * np.sqrt((p * (1 - p))[rows].sum()) / len(rows) for rows in bins]
+def binned_residuals(fitted: ArrayLike, residual: ArrayLike, variance: ArrayLike, on: str) -> Plot:
+    """The mean residual in bins of the fitted values, which are called `on`."""
+    rows = np.array([fitted, residual, variance], float)
+    count = int(np.clip(rows.shape[1] ** 0.5, 1, 60))
+    bins = np.array_split(rows[:, np.argsort(rows[0], kind="stable")], count, axis=1)
+    x, mean, spread = np.array([each.mean(axis=1) for each in bins]).T
+    reach = 2 * np.sqrt(spread / [each.shape[1] for each in bins])
     figure, axes = canvas("Binned residuals")
-    axes.fill_between(x, np.negative(reach), reach, color=GREY, alpha=0.3, label="expected for 95%")
-    axes.plot(x, residual, "o", color=BLUE, markersize=4)
-    axes.set(xlabel="Fitted probability", ylabel="Mean of observed less fitted")
+    axes.fill_between(x, -reach, reach, color=GREY, alpha=0.3, label="expected for 95%")
+    axes.plot(x, mean, "o", color=BLUE, markersize=4)
+    axes.set(xlabel=on, ylabel="Mean of observed less expected")
     axes.legend(frameon=False)
     return figure
 
