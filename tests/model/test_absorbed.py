@@ -64,6 +64,15 @@ def test_levels_joined_in_one_long_chain_converge():
     assert abs(factors.sums(swept[1])).max() < 1e-10
 
 
+def test_many_rows_are_swept_in_batches_to_the_same_result(monkeypatch):
+    whole = both("gaussian", ["firm", "year"])[0].fit(SLOPES)
+    for module in "factors", "within":
+        monkeypatch.setattr(f"varsel.model.absorbed.{module}.WORTH_THREADS", 1)
+    monkeypatch.setattr("varsel.model.absorbed.within._BLOCK", 50)
+    batched = both("gaussian", ["firm", "year"])[0].fit(SLOPES)
+    np.testing.assert_allclose(batched.predict(PANEL), whole.predict(PANEL), rtol=1e-10)
+
+
 @pytest.mark.parametrize("factors", FACTORS, ids=len)
 @pytest.mark.parametrize(
     ("family", "options"),

@@ -19,7 +19,7 @@ _TOLERANCE = 1e-14  # of the error in the fitted values, as a share of the targe
 _MOST_DENSE = 3000  # levels whose rank is found by factorising their equations
 _FEW_CELLS = 50_000  # in tables of levels that are quicker dense than sparse
 _BATCH = 2**22  # cells
-_WORTH_THREADS = 100_000  # rows
+WORTH_THREADS = 100_000  # rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +48,10 @@ class Factors:
 
     def sums(self, values: np.ndarray | None) -> np.ndarray:
         """The sum of the values at each level."""
-        sums = [np.bincount(level, values, self.starts[-1]) for level in self.levels]
-        return np.sum(sums, axis=0, dtype=float)
+        total = np.zeros(self.starts[-1])
+        for level in self.levels:
+            total += np.bincount(level, values, len(total))
+        return total
 
     def at(self, effects: np.ndarray) -> np.ndarray:
         """The sum of each row's effects."""
@@ -60,19 +62,20 @@ class Factors:
 
     def sweep(self, targets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         """Replace each row of `targets` by its residual from the factors. Returns the effects."""
-        threads = None if len(self.codes) >= _WORTH_THREADS else 1
+        equations = _Equations(self, weights)
 
-        def totals(target: np.ndarray) -> np.ndarray:
-            weighted = target if weights is None else target * weights
-            return np.append(self.sums(weighted), np.einsum("i,i", weighted, target))
+        def swept(batch: np.ndarray) -> np.ndarray:
+            weighted = batch if weights is None else batch * weights
+            sums = np.column_stack([self.sums(target) for target in weighted])
+            effects = equations.solve(sums, np.einsum("ij,ij->i", weighted, batch)).T.copy()
+            for target, own in zip(batch, effects, strict=True):
+                target -= self.at(own)
+            return effects
 
-        def subtract(row: int) -> None:
-            targets[row] -= self.at(effects[row])
-
-        sums = np.column_stack(list(ordered_map(totals, targets, threads=threads)))
-        effects = np.ascontiguousarray(_Equations(self, weights).solve(sums[:-1], sums[-1]).T)
-        list(ordered_map(subtract, range(len(targets)), threads=threads))
-        return effects
+        batches = min(len(targets) // 24 * 2 + 2, len(targets))
+        if len(self.codes) < WORTH_THREADS:
+            return swept(targets)
+        return np.vstack(list(ordered_map(swept, np.array_split(targets, batches))))
 
     @cached_property
     def rank(self) -> int:
@@ -144,13 +147,14 @@ class _Equations:
         if len(places) > 1:
             self.own = sum(table(rows, width) for rows in places)
 
+    @cached_property
     def matrix(self) -> Any:
         return self.own - self.cross.T @ (self.cross * self.inverse)
 
     def inverse_root(self) -> np.ndarray:
         """This times its transpose is a generalised inverse. It has as many columns as the rank."""
         scale = self.diagonal[:, None] ** -0.5
-        matrix = self.matrix() if self.dense else self.matrix().toarray()
+        matrix = self.matrix if self.dense else self.matrix.toarray()
         values, vectors = np.linalg.eigh(matrix * scale * scale.T)
         return vectors[:, values > 1e-11] * scale * values[values > 1e-11] ** -0.5
 
@@ -166,14 +170,14 @@ class _Equations:
         cross, inverse, scale = self.cross, self.inverse, self.diagonal[:, None]
         solution, direction = np.zeros_like(residual), residual / scale
         size = np.einsum("ij,ij->j", residual, direction)
-        matrix = self.matrix() if self.dense else None
+        matrix = self.matrix if self.dense else None
         for iteration in range(10 * len(self.rest) + 100):
             if not (live := size > _TOLERANCE**2 * squares).any():
                 return solution
             # Levels that are weakly connected take many steps, and have a sparse matrix.
             slow = matrix is None and iteration == 8
             if slow and np.square(np.diff(cross.indptr), dtype=float).sum() < 30 * cross.nnz:
-                matrix = self.matrix()
+                matrix = self.matrix
             if matrix is None:
                 moved = self.own @ direction - cross.T @ (inverse * (cross @ direction))
             else:

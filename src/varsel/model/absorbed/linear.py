@@ -71,7 +71,7 @@ class AbsorbedLinearProblem(LinearProblem):
         estimate = self.with_effects(super().estimate(subset, firth))
         rss = estimate.deviance
         statistics = {
-            "within_r2": 1 - rss / self.baseline.null_deviance,
+            "within_r2": max(1 - rss / self.baseline.null_deviance, 0.0),
             "overall_r2": 1 - rss / max(self.total, rss),
         }
         return replace(estimate, statistics=statistics, notes=(*self.notes, *estimate.notes))

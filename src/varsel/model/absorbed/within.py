@@ -8,10 +8,12 @@ import numpy as np
 from varsel.errors import InputError
 from varsel.linalg import Triangle
 from varsel.linalg.rank import settle
-from varsel.model.absorbed.factors import Factors
+from varsel.model.absorbed.factors import WORTH_THREADS, Factors
+from varsel.parallel import ordered_map
 from varsel.sample import Sample
 from varsel.terms import Terms
 
+_BLOCK = 2**14  # rows, which are turned into columns within the cache
 _NOISE = 1e-10
 """The share of a column's spread that sweeping may leave of it where the factors explain it all."""
 
@@ -28,9 +30,13 @@ class Within(NamedTuple):
         values = np.empty((x.shape[1] + 1, len(y)))
         # Measuring from the first row is exact for a column like 1e9 plus noise.
         first = np.append(x[0], y[0])
-        for start in range(0, len(y), 4096):  # blocks turn rows into columns within the cache
-            block = slice(start, start + 4096)
-            np.subtract(x[block].T, first[:-1, None], out=values[:-1, block])
+
+        def copy(start: int) -> None:
+            rows = slice(start, start + _BLOCK)
+            np.subtract(x[rows].T, first[:-1, None], out=values[:-1, rows])
+
+        threads = None if len(y) >= WORTH_THREADS else 1
+        list(ordered_map(copy, range(0, len(y), _BLOCK), threads=threads))
         values[-1] = y - y[0]
         shares = np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
         excess = np.einsum("ij,j->i", values, shares)
