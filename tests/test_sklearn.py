@@ -22,7 +22,7 @@ from varsel.sklearn import SubsetClassifier, SubsetRegressor, SubsetSelector
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("kind", [SubsetSelector, SubsetRegressor, SubsetClassifier])
 def test_scikit_learns_own_checks(kind):
-    check_estimator(kind(time_limit=2))
+    check_estimator(kind())
     check_dataframe_column_names_consistency(kind.__name__, kind())
 
 

@@ -19,6 +19,7 @@ from varsel.cli import CommandParser, main
 from varsel.cli.commands import COMMANDS
 from varsel.cli.terminal import as_typed
 from varsel.options import declared
+from varsel.options.trust import AnySearchOptions
 from varsel.options.values import split_names
 from varsel.search.catalog import SEARCHES
 from varsel.space import ModelSpace
@@ -308,6 +309,12 @@ def test_lags_of_new_rows_follow_the_index_and_not_the_file(run):
         for file in ("shop", "reversed")
     )
     np.testing.assert_array_equal(forward, backward[::-1])
+
+
+@pytest.mark.parametrize("search", SEARCHES)
+def test_the_checks_and_the_estimators_show_each_searchs_own_defaults(search):
+    for name, option in declared(SEARCHES[search].options).items():
+        assert declared(AnySearchOptions)[name].default == option.default, name
 
 
 def test_streaming_gives_the_same_choice(run):
