@@ -14,11 +14,11 @@ KINDS = ("cox", "ordinal", "multinomial")
 TWISTS = ("plain", "factors", "separation", "redundant", "collinear", "outliers", "few rows")
 
 
-def random_problem(kind, seed, twist=None, terms=6):
+def random_problem(kind, seed, twist=None, terms=6, rows=None):
     """Ties, strata, late entry, weights and offsets come at random."""
     random = np.random.RandomState(seed)
     twist = twist or TWISTS[seed % len(TWISTS)]
-    n = random.randint(14, 22) if twist == "few rows" else random.randint(40, 120)
+    n = random.randint(14, 22) if twist == "few rows" else rows or random.randint(40, 120)
     x = random.standard_normal((n, terms))
     x[:, 1:] += random.uniform(0, 1.5) * x[:, :-1]
     if twist == "outliers":

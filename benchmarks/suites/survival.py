@@ -105,7 +105,9 @@ def one_fit(make):
         space = varsel.ModelSpace("Surv(time, status) ~ .", frame, family="cox")
         return space.fit(space.terms)
 
-    coxph = R("coxph", _IN_R["cox"][0].format("."), {"frame": frame}, "BIC(result)", needs="survival")
+    coxph = R(
+        "coxph", _IN_R["cox"][0].format("."), {"frame": frame}, "BIC(result)", needs="survival"
+    )
     return [Python("varsel", call, lambda fit: fit.criteria["bic"]), coxph]
 
 

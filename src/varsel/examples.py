@@ -101,8 +101,8 @@ def _patients(random: np.random.RandomState, n: int = 600) -> pd.DataFrame:
     albumin = (random.normal(40, 4, n) - 2 * (stage == "III")).round(1)
     log_hazard = 0.035 * (age - 64) - 0.07 * (albumin - 40) - 0.5 * treated
     log_hazard += 0.5 * (stage == "II") + 1.1 * (stage == "III")
-    life = 1500 * random.exponential(np.exp(-log_hazard)) ** (1 / 1.2)
     followed = random.uniform(300, 2200, n)
+    life = 1500 * random.exponential(np.exp(-log_hazard)) ** (1 / 1.2)
     return pd.DataFrame(
         {
             "patient_id": np.arange(5001, 5001 + n),

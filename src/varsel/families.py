@@ -152,7 +152,7 @@ class Family:
 
     def trends(self, estimate: Estimate, terms: Terms) -> dict[str, ChiSquaredTest]:
         """For each term, and then for all, the test that its effect does not change with time."""
-        raise InputError(f"A {self.name} model has no hazards, so they cannot be tested.")
+        raise InputError(f"Only a Cox model has hazards to test, and this one is {self.name}.")
 
     def limits(self, eta: np.ndarray, reach: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The lowest and highest mean within this distance of a linear predictor."""

@@ -111,6 +111,7 @@ class Regression:
         owner = self.layout.owner[estimate.owners[slopes]]
         root = estimate.information_root[slopes]
         values = inflation(root, owner, len(self.layout)) if estimate.has_errors else np.nan
+        values **= 1 / estimate.per_column  # or it would grow as a power of the classes
         return pd.Series(values, pd.Index(self.terms, name="term"), name="vif")
 
     @cached_property
@@ -208,7 +209,7 @@ class Regression:
         return pd.Series(gaps & (self.estimate.completion is not None), frame.index, name="imputed")
 
     def _predictor(self, frame: pd.DataFrame, x: np.ndarray) -> np.ndarray:
-        eta = self.estimate.linear_predictor(x, self.recipe.offset(frame))
+        eta = self.estimate.linear_predictor(x, self.recipe.cut([]).offset(frame))
         absorbed = self.recipe.absorbed(frame)
         return eta if absorbed is None else eta + self.estimate.effects_at(absorbed)
 

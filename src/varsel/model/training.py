@@ -48,12 +48,13 @@ class Training:
         hat = np.minimum(problem.leverages(estimate, sample), 1)
         rest = np.where(hat < 1 - 1e-12, 1 - hat, np.nan)  # such a row is fitted exactly
         without = np.maximum(deviances.sum() - np.nan_to_num(deviances / rest), 0)
+        count = problem.baseline.parameters(estimate.rank)
         with np.errstate(divide="ignore", invalid="ignore"):
             return {
                 ".resid": sample.y - eta if problem.baseline.gaussian else residual,
                 ".hat": hat,
                 ".sigma": np.sqrt(without / problem.baseline.residual_df(estimate.rank + 1)),
-                ".cooksd": (pearson / rest) ** 2 * hat / (estimate.dispersion * estimate.rank),
+                ".cooksd": (pearson / rest) ** 2 * hat / (estimate.dispersion * count),
                 ".std.resid": residual / np.sqrt(estimate.dispersion * rest),
             }
 

@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 from logit_problems import KINDS, TWISTS, random_problem, subsets
 from numpy.testing import assert_allclose
+from scipy.special import xlog1py
 
 from varsel.search.exact.best_subset import BestSubset
+from varsel.search.exact.logits import quadratic, tree
+from varsel.search.exact.rules import FREE, IN
 
 
 def every_model(problem):
@@ -57,3 +60,47 @@ def test_a_search_that_is_stopped_has_a_true_bound(kind):
     for nodes in 2, 20, 60:
         cut = BestSubset("aic", threads=1, node_limit=nodes)(problem).certificate
         assert cut.bound <= whole.bound + 1e-7
+
+
+@pytest.mark.parametrize("kind", ["cox", "ordinal"])
+def test_the_quadratic_lies_below_every_model_and_is_near_for_weak_terms(kind, monkeypatch):
+    monkeypatch.setattr(quadratic, "LEAST_DAMPING", 0)
+    shares = []
+    for seed in range(28):
+        problem = random_problem(kind, seed, rows=400)
+        whole = problem.estimate(tuple(range(6)))
+        tests = [whole.wald(problem.terms.columns([term])) for term in range(6)]
+        state = np.array([IN if test and test.p < 0.01 else FREE for test in tests])
+        solver, near = problem.solver(12), problem.null.coefficients
+        below = quadratic.minorant(problem, solver, state, near, whole.deviance)
+        for subset in subsets(problem) if below else ():
+            if set(subset) >= set(np.flatnonzero(state == IN)):
+                least = below.constant + below.fit(problem.terms.columns(subset))[1]
+                assert least <= (deviance := problem.score(subset)[0]) + 1e-7
+                if (gain := below.centre.deviance - deviance) > 0.1:
+                    shares.append(gain / (below.centre.deviance - least))
+    assert len(shares) > 100
+    assert np.median(shares) > 0.75
+
+
+def test_a_damped_row_loses_no_more_than_its_quadratic():
+    reach = np.geomspace(1e-3, 1e3, 2_000)
+    share = quadratic.damping(reach)
+    x = np.minimum(share * reach, 1)
+    assert (share * reach <= 1 + 1e-15).all()
+    assert (share * 2 * (xlog1py(1 - x, -x) + x) <= x**2 * (1 + 1e-9)).all()
+
+
+@pytest.mark.parametrize("kind", ["cox", "ordinal"])
+def test_subtrees_that_go_to_the_gaussian_tree_give_the_same_models(kind, monkeypatch):
+    found, minorant = [], tree.minorant
+    monkeypatch.setattr(tree, "minorant", lambda *a: found.append(minorant(*a)) or found[-1])
+    for seed in range(14):
+        problem = random_problem(kind, seed, terms=11, rows=500)
+        options = [{}, {"top": 5}, {"by_size": True}, {"exclusive": [["t0", "t7"]]}][seed % 4]
+        search, deviances = BestSubset(["aic", "bic"][seed % 2], threads=1, **options), []
+        for gate in 0, np.inf:
+            monkeypatch.setattr(tree, "LEAST_HANDED", gate)
+            deviances.append([model.deviance for model in search(problem).models])
+        assert_allclose(*deviances, rtol=0, atol=1e-6)
+    assert sum(each is not None for each in found) > 10

@@ -4,8 +4,8 @@ import numpy as np
 
 from varsel.compiled import kernel
 from varsel.model.cox.risk_sets import RiskSets, distinct
-from varsel.model.logits.arrays import LEFT, RIGHT
-from varsel.model.logits.hazards import LEFT_SHARE, MASS, RIGHT_SHARE, TOP
+from varsel.model.logits.arrays import LEFT, RIGHT, Data
+from varsel.model.logits.hazards import FLOW, LEFT_SHARE, MASS, RIGHT_SHARE, TOP
 from varsel.model.logits.solver import Solver
 from varsel.terms import Subset
 
@@ -35,10 +35,9 @@ def trends(sets: RiskSets, solver: Solver, subset: Subset, clock: np.ndarray) ->
         factors = np.zeros(len(data.y))
         factors[sets.events] = clock**power
         totals = np.bincount(nodes, weights * clock**power, len(data.totals))
-        solver.data = data._replace(totals=totals, weights=data.weights * factors)
-        solver.visit(subset, at)
+        solver.visit(subset, at, data._replace(totals=totals, weights=data.weights * factors))
         informations.append(solver.hessian)
-    solver.data, shared = data, informations[1] @ root
+    shared = informations[1] @ root
     unmixing = np.linalg.inv(solver.unmixed(np.eye(solver.rank)))
     information = unmixing.T @ (informations[0] - shared @ shared.T) @ unmixing
     return np.vstack([-solver.gradient @ unmixing, information])
@@ -46,43 +45,41 @@ def trends(sets: RiskSets, solver: Solver, subset: Subset, clock: np.ndarray) ->
 
 def score_residuals(sets: RiskSets, solver: Solver, x: np.ndarray) -> np.ndarray:
     """Each row's weighted part of the score for these columns, at the solver's point."""
-    data, point, events, n = solver.data, solver.work.point, sets.events, len(x)
-    means = np.concatenate([x, np.empty((len(data.merges), x.shape[1]))])
-    _average_and_share_out(
-        data.merges,
-        point[LEFT_SHARE],
-        point[RIGHT_SHARE],
-        data.totals,
-        means,
-        expected := np.zeros_like(means),
-    )
-    residuals = expected[:n] - (solver.work.slope[0] + data.weights * (data.y >= 0))[:, None] * x
+    data, point, events = solver.data, solver.work.point, sets.events
+    means = averages(data, point, x)
+    expected = data.totals[:, None] * means
+    _share_out(data.merges, point[LEFT_SHARE], point[RIGHT_SHARE], expected)
+    residuals = expected[: len(x)] - point[FLOW, : len(x), None] * x
     centres = sets.averaged(means[data.y[events]])
     residuals[events] += data.weights[events, None] * (x[events] - centres)
     return residuals
 
 
+def averages(data: Data, point: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """For each node, the mean of these columns over its rows, weighted by their risks."""
+    means = np.empty((len(data.totals), x.shape[1]))
+    means[: len(x)] = x
+    _average(data.merges, point[LEFT_SHARE], point[RIGHT_SHARE], means)
+    return means
+
+
 @kernel
-def _average_and_share_out(
-    merges: np.ndarray,
-    left: np.ndarray,
-    right: np.ndarray,
-    totals: np.ndarray,
-    means: np.ndarray,
-    expected: np.ndarray,
-) -> None:
-    """Find each node's mean, and give each row its share of the means of all events' risk sets."""
-    n, width = len(means) - len(merges), means.shape[1]
-    for node in range(len(means)):
-        for j in range(width):
-            if node >= n:
-                a, b = merges[node - n, LEFT], merges[node - n, RIGHT]
-                means[node, j] = left[node] * means[a, j] + right[node] * means[b, j]
-            expected[node, j] = totals[node] * means[node, j]
-    for node in range(len(means) - 1, n - 1, -1):
-        for j in range(width):
-            expected[merges[node - n, LEFT], j] += left[node] * expected[node, j]
-            expected[merges[node - n, RIGHT], j] += right[node] * expected[node, j]
+def _average(merges: np.ndarray, left: np.ndarray, right: np.ndarray, means: np.ndarray) -> None:
+    n = len(means) - len(merges)
+    for node in range(n, len(means)):
+        a, b = merges[node - n, LEFT], merges[node - n, RIGHT]
+        for j in range(means.shape[1]):
+            means[node, j] = left[node] * means[a, j] + right[node] * means[b, j]
+
+
+@kernel
+def _share_out(merges: np.ndarray, left: np.ndarray, right: np.ndarray, sums: np.ndarray) -> None:
+    """Add each node's values to its parts', in proportion to their risks."""
+    n = len(sums) - len(merges)
+    for node in range(len(sums) - 1, n - 1, -1):
+        for j in range(sums.shape[1]):
+            sums[merges[node - n, LEFT], j] += left[node] * sums[node, j]
+            sums[merges[node - n, RIGHT], j] += right[node] * sums[node, j]
 
 
 def concordance(sets: RiskSets, eta: np.ndarray, weights: np.ndarray) -> float:

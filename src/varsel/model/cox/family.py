@@ -9,6 +9,7 @@ from varsel.distributions import ChiSquaredTest
 from varsel.errors import InputError
 from varsel.estimate import Estimate
 from varsel.families import Family, NewRows
+from varsel.model.logits.family import plain_columns
 from varsel.sample import Sample
 from varsel.terms import Terms
 
@@ -44,6 +45,14 @@ class Cox(Family):
         weights = np.ones(len(sample)) if sample.weights is None else np.array(sample.weights)
         return {"c_index": concordance(RiskSets.of(sample), eta, weights)}
 
+    def in_statsmodels(self, api: Any, x: Any, y: Any, sample: Sample, estimate: Estimate) -> Any:
+        # There a row is at risk at the moment that it enters, and here just after.
+        entry = None if sample.start is None else np.nextafter(sample.start, np.inf)
+        rows = {"status": sample.status, "entry": entry, "strata": sample.strata}
+        ties, x = "efron" if self.efron else "breslow", plain_columns(x, sample)
+        model = api.PHReg(y, x, **rows, offset=sample.offset, ties=ties)
+        return model.fit(start_params=estimate.slopes)
+
     def event_times(self, estimate: Estimate) -> np.ndarray:
         return np.unique(estimate.arrays["times"])
 
@@ -51,17 +60,12 @@ class Cox(Family):
         if "trends" not in estimate.arrays:
             return {}
         score, information = estimate.arrays["trends"][0], estimate.arrays["trends"][1:]
-        owner, tests = terms.owner[estimate.columns], {}
-        parts = {
-            terms.names[term]: np.flatnonzero(owner == term)
-            for term in dict.fromkeys(owner.tolist())
-        }
-        for name, part in (parts | {ALL_TERMS: np.arange(len(owner))}).items():
-            own, u = information[part][:, part], score[part]
-            solved = np.linalg.lstsq(own, u)[0] if len(part) > 1 else u / max(own[0, 0], 1e-300)
-            statistic, df = max(float(u @ solved), 0.0), len(part)
-            tests[name] = ChiSquaredTest(statistic, df, float(scipy.special.chdtrc(df, statistic)))
-        return tests
+        held, firsts, widths = np.unique(terms.owner[estimate.columns], True, return_counts=True)
+        parts = [*map(slice, firsts, firsts + widths), slice(None)]
+        statistics = [_quadratic(score[part], information[part, part]) for part in parts]
+        df = [*widths.tolist(), len(score)]
+        tests = map(ChiSquaredTest, statistics, df, scipy.special.chdtrc(df, statistics).tolist())
+        return dict(zip([*terms.names_of(held), ALL_TERMS], tests, strict=True))
 
     def predict(self, estimate: Estimate, new: NewRows) -> dict[Any, np.ndarray]:
         """The hazard relative to a row of means, or else the chance of outlasting each time."""
@@ -86,6 +90,13 @@ class Cox(Family):
         return dict(zip(new.times.tolist(), survival.T, strict=True))
 
 
+def _quadratic(score: np.ndarray, information: np.ndarray) -> float:
+    """The score statistic. A direction that has no information adds nothing to it."""
+    if len(score) == 1:
+        return score.item() ** 2 / information.item() if information.item() > 1e-12 else 0.0
+    return max(float(score @ np.linalg.lstsq(information, score)[0]), 0.0)
+
+
 def proportionality(trends: dict[str, ChiSquaredTest]) -> tuple[str, ...]:
     """A sentence on the tests of proportional hazards, if there are any."""
     if not trends:
@@ -99,6 +110,6 @@ def proportionality(trends: dict[str, ChiSquaredTest]) -> tuple[str, ...]:
         return (f"The test of proportional hazards finds no change over time: {test}.",)
     most = min((name for name in trends if name != ALL_TERMS), key=lambda name: trends[name].p)
     return (
-        f"The hazards are not proportional ({test}), most clearly for {most!r}, so its ratio is an "
-        "average over time. A factor like that can go in strata().",
+        f"The hazards do not look proportional ({test}), least of all for {most!r}. Its ratio is "
+        "then an average over time; if it is a factor, it can go in strata().",
     )

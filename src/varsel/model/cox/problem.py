@@ -1,5 +1,6 @@
 """The selection problem of a Cox model."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -13,6 +14,7 @@ from varsel.model.cox import diagnostics
 from varsel.model.cox.family import Cox, proportionality
 from varsel.model.cox.risk_sets import RiskSets
 from varsel.model.glm.span import Span
+from varsel.model.groups import Groups
 from varsel.model.logits.arrays import Data
 from varsel.model.logits.hazards import FLOW
 from varsel.model.logits.problem import LogitProblem
@@ -43,7 +45,7 @@ class PartialLikelihood:
         return 2 * data.weights * parts
 
 
-class HeldOut(NamedTuple):
+class JoinedRows(NamedTuple):
     """Rows to judge models on, which share their risk sets with the rows that were fitted."""
 
     sample: Sample
@@ -60,7 +62,7 @@ class CoxProblem(LogitProblem):
     sets: RiskSets
     varying: np.ndarray
     """The design, less its mean among the rows that each row can be compared with."""
-    held_out: HeldOut | None = None
+    held_out: JoinedRows | None = None
 
     separation = "Monotone likelihood: the order of some events is predicted perfectly"
     has_leverage = False
@@ -115,7 +117,7 @@ class CoxProblem(LogitProblem):
             np.zeros(len(together)) if together.offset is None else together.offset
         )
         constant = problem.null.deviance - null[: problem.n].sum()
-        return replace(problem, held_out=HeldOut(sample, together, likelihood, constant)), sample
+        return replace(problem, held_out=JoinedRows(sample, together, likelihood, constant)), sample
 
     def deviance_of(self, estimate: Estimate, sample: Sample) -> float:
         if self.held_out is None or sample is not self.held_out.sample:
@@ -142,6 +144,26 @@ class CoxProblem(LogitProblem):
         with self._bare_solver() as solver:
             solver.fit_offset(self.data.offset + point.linear_predictor(self.sample.x))
             return replace(point, arrays=self._hazards(solver))
+
+    def reaches(self, solver: Solver, directions: np.ndarray) -> np.ndarray:
+        """A row is strained by its own move, and by that of the mean of any risk set it is in."""
+        sets, means = (
+            self.sets,
+            diagnostics.averages(self.data, solver.work.point, solver.moves(directions)),
+        )
+        lengths = np.sqrt(np.einsum("ij,ij->i", means, means))
+        at_times = np.maximum.reduceat(lengths[self.data.y[sets.events]], sets.openings)
+        lift = sets.group_of_time * at_times.max()  # so that each group's maximum starts afresh
+        so_far = np.maximum.accumulate(at_times + lift) - lift
+        return (lengths[: self.n] + so_far[sets.last]) * (sets.first <= sets.last)
+
+    def damper(self, solver: Solver) -> Callable[[np.ndarray], Data]:
+        """A set's events keep the share of their weight that the set keeps of its risk."""
+        data, point = self.data, solver.work.point.copy()
+        return lambda shares: data._replace(
+            offset=data.offset + np.log(shares),
+            totals=data.totals * diagnostics.averages(data, point, shares[:, None])[:, 0],
+        )
 
     @cached_property
     def _likelihood(self) -> PartialLikelihood:
@@ -200,12 +222,13 @@ class CoxProblem(LogitProblem):
 
 def _within(x: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """The columns less their means in each group. Those of the group −1 are zero."""
-    firsts = np.zeros(groups.max() + 2, np.intp)
-    firsts[groups] = np.arange(len(x))
     # Taking one of the group's own rows first leaves a constant column exactly zero.
-    varying = np.asfortranarray(x - x[firsts][groups if len(firsts) > 2 else 0])
-    outside, sizes = np.flatnonzero(groups < 0), np.maximum(np.bincount(groups + 1), 1)
-    for column in varying.T:
-        column -= (np.bincount(groups + 1, column) / sizes)[groups + 1]
-    varying[outside] = 0
+    if groups.max() == 0:
+        varying = x - x[groups.argmax()]
+        varying -= (groups == 0) @ varying / np.count_nonzero(groups == 0)
+    else:
+        parts = Groups.of(groups + 1)
+        varying = x - x[parts.parents(np.arange(len(x)))[parts.codes]]
+        varying -= (parts.sums(varying) / parts.sizes[:, None])[parts.codes]
+    varying[groups < 0] = 0
     return varying

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from varsel.compiled.lanes import LANES, padded
+from varsel.compiled.lanes import LANES
 from varsel.model.glm.span import Span, zeros
 
 HAZARDS, THRESHOLDS, SOFTMAX = range(3)
@@ -105,27 +105,32 @@ class Work(NamedTuple):
         count = data.cuts + room * each
         homes = int(data.merges[-1, HOME]) + 1 if len(data.merges) else n
         widest = min(int(np.diff(span.starts).max(initial=0)), room)
+        wide, long = _whole_lanes(room), _whole_lanes(count)
         return cls(
             span=span.with_room(room),
             coefficients=np.zeros(data.cuts + width * each),
-            values=np.zeros((homes + 3, -(-room // LANES) * LANES)),
+            values=zeros(homes + 3, room),
             packed=np.zeros(room, np.int64),
-            mixing=zeros(room, room),
-            position=zeros(count),
-            gradient=zeros(count),
-            step=zeros(count),
-            hessian=zeros(count, count),
-            root=zeros(count, count),
+            mixing=np.zeros((room, wide)),
+            position=np.zeros(long),
+            gradient=np.zeros(long),
+            step=np.zeros(long),
+            hessian=np.zeros((count, long)),
+            root=np.zeros((count, long)),
             eta=np.zeros((each, n)),
             slope=np.zeros((each, n)),
             move=np.zeros((each, n)),
-            point=np.zeros((max(each + 1, 6), n + len(data.merges))),
-            changes=zeros(count, LANES),
+            point=np.zeros((max(each + 1, 5), n + len(data.merges))),
+            changes=np.zeros((count, LANES)),
             moves=np.zeros(((n + 3) * each, LANES)),
-            moments=padded(5 * (homes - n), LANES),
-            lanes=zeros(8, LANES),
-            products=zeros(room, room),
+            moments=np.zeros((5 * (homes - n), LANES)),
+            lanes=np.zeros((5, LANES)),
+            products=np.zeros((room, wide)),
             stretch=zeros(2 * STRETCH + 1, max(room, STRETCH)),
-            axes=zeros(widest * each + 1, count),
-            spare=zeros(max(data.cuts + 2, 3), count),
+            axes=np.zeros((widest * each + 1, long)),
+            spare=np.zeros((data.cuts + 2, long)),
         )
+
+
+def _whole_lanes(width: int) -> int:
+    return -(-width // LANES) * LANES

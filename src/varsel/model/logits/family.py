@@ -1,12 +1,13 @@
-"""What the ordinal and multinomial families have in common."""
+"""What the families of these models have in common. It needs no compiled code."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from varsel.errors import InputError
 from varsel.estimate import Estimate
 from varsel.families import Family, NewRows
+from varsel.sample import Sample
 
 
 class Classes(Family):
@@ -29,5 +30,14 @@ class Classes(Family):
 
     def predict(self, estimate: Estimate, new: NewRows) -> dict[str, np.ndarray]:
         if new.interval is not None:
-            raise InputError(f"A {self.name} model has no intervals. Leave out `interval`.")
+            raise InputError(
+                "The probabilities of classes have no intervals. Leave out `interval`."
+            )
         return dict(zip(new.classes, self.probabilities(new.eta).T, strict=True))
+
+
+def plain_columns(x: Any, sample: Sample, intercept: bool = False) -> Any:
+    """The columns for statsmodels, whose versions of these models take no weights."""
+    if sample.weights is not None:
+        raise InputError("statsmodels cannot fit this kind of model with `weights`.")
+    return x.iloc[:, int(sample.intercept and not intercept) :]

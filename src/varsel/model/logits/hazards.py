@@ -6,8 +6,6 @@ entry. docs/survival.md describes the merges.
 
 from typing import Any
 
-import numpy as np
-
 from varsel.compiled import step
 from varsel.compiled.lanes import LANES, blocks, spread, view
 from varsel.model.glm.losses import clamped_exp
@@ -18,6 +16,7 @@ from varsel.model.logits.products import (
     STRAIN,
     accumulate,
     clear_rows,
+    log_of_positive,
     stretch_weights,
     transfer,
 )
@@ -61,11 +60,13 @@ def cox_deviance(data: Data, work: Work) -> float:
         flow[merges[node - n][LEFT]] += flow[node] * left_share[node]
         flow[merges[node - n][RIGHT]] += flow[node] * right_share[node]
     loss, slope = 0.0, view(work.slope)[0]
+    for node in range(n, nodes):
+        loss += view(data.totals)[node] * log_of_positive(mass[node])
     for i in range(n):
         node, slope[i] = view(data.y)[i], flow[i]
         if node >= 0:
             weight, tied = view(data.weights)[i], view(data.tied_weights)[i]
-            loss += tied * (top[node] - eta[i] + np.log(mass[node])) + (tied - weight) * eta[i]
+            loss += tied * (top[node] - eta[i]) + (tied - weight) * eta[i]
             slope[i] -= weight
     return 2 * (loss - data.least_loss)
 

@@ -64,12 +64,13 @@ def load(work: Work, lane: int, change: Any, count: int, predicted: float) -> No
 
 
 @step
-def prove(data: Data, work: Work, rank: int, used: int, gain: float) -> None:
+def prove(data: Data, work: Work, rank: int, used: int) -> None:
     """Bound the change in deviance from the point to the model that each used lane leads to.
 
     A drop that strains the rows too far is tried again in part. An entry cannot be.
     """
-    lanes = work.lanes
+    lanes, count = work.lanes, parameters(data, rank)
+    gain = -dot(view(work.gradient), view(work.step), count)
     make_moves(data, work, rank)
     for lane in range(LANES):
         lanes[SHARE, lane], lanes[PROVED, lane] = 1.0, -np.inf
@@ -104,6 +105,20 @@ def screen(
 
     The first row of `changes` becomes a lower bound, and the second the quadratic's prediction.
     """
+    _screen_drops(data, work, rank, subset, ranks, changes)
+    done = 0
+    while done < len(entering):
+        done += _screen_entries(data, work, rank, entering[done:], ranks, changes)
+    for term in subset:
+        if ranks[term] < 0:
+            ranks[term] = assemble(work.span, subset, term)
+
+
+@step
+def _screen_drops(
+    data: Data, work: Work, rank: int, subset: np.ndarray, ranks: np.ndarray, changes: np.ndarray
+) -> None:
+    """Screen the model's own terms. One that a redundant column might replace gets the rank −1."""
     span, change = work.span, view(work.spare)[1]
     for start in range(0, len(subset), LANES):
         terms = subset[start : start + LANES]
@@ -114,15 +129,9 @@ def screen(
             ranks[term] = -1 if unsure else rank - (last - first)
             changes[1, term] = predict_drop(data, work, rank, first, last, change)
             load(work, lane, change, parameters(data, rank), changes[1, term])
-        prove(data, work, rank, len(terms), 0.0)
+        prove(data, work, rank, len(terms))
         for lane, term in enumerate(terms):
             changes[0, term] = max(work.lanes[PROVED, lane], 0.0)
-    done = 0
-    while done < len(entering):
-        done += _screen_entries(data, work, rank, entering[done:], ranks, changes)
-    for term in subset:
-        if ranks[term] < 0:
-            ranks[term] = assemble(span, subset, term)
 
 
 @step
@@ -149,7 +158,7 @@ def _screen_entries(
             changes[1, term] = -factorise(work, shared, first, last, 1.0, change)
             load(work, lane, change, last, changes[1, term])
             first = last
-        prove(data, work, width, len(terms), 0.0)
+        prove(data, work, width, len(terms))
         for lane, term in enumerate(terms):
             changes[0, term] = work.lanes[PROVED, lane]
     return taken

@@ -62,6 +62,8 @@ def evaluate(data: Data, work: Work) -> float:
 @step
 def differentiate(data: Data, work: Work, first: int, rank: int) -> None:
     """The gradient at the point, and the Hessian's rows from column `first` on."""
+    if rank == 0:
+        return
     correlate(data, work, rank)
     clear_rows(work.hessian, parameters(data, first) if first else 0, parameters(data, rank))
     if data.kind == HAZARDS:
@@ -224,22 +226,22 @@ def descend(
     deviance: float,
     aims: tuple[float, float, float, float],
     patience: int,
-) -> tuple[float, float, float, int]:
-    """Iterate. Returns the deviance, a lower bound on the model's, the gain left, and the ending.
+) -> tuple[float, float, int]:
+    """Iterate, and return the deviance, a lower bound on the model's, and how it ended.
 
     With `aims` as (cutoff, wanted, gap, tolerance), it is BOUNDED once the model cannot beat the
     cutoff, or is within the gap of its best and cannot beat what is wanted. It is PAUSED if still
     making headway after `patience` iterations. The root and the step are those of the last point.
     """
     cutoff, wanted, gap, tolerance = aims
-    count, lower, before, gain, end = parameters(data, rank), 0.0, np.inf, 0.0, FAILED
+    count, lower, before, end = parameters(data, rank), 0.0, np.inf, FAILED
     for iteration in range(ITERATIONS + 1):
         differentiate(data, work, 0, rank)
         scale = abs(deviance) + 0.01
         gain = factorise(work, 0, 0, count, scale, view(work.step))
         if gain <= tolerance * scale or 0.9 * before < gain <= _STALLED * (scale + 1):
             deviance = deviance if deviance > _PERFECT else 0.0
-            lower, gain, end = deviance * (1 - _STALLED), 0.0, CONVERGED
+            lower, end = deviance * (1 - _STALLED), CONVERGED
             clear(view(work.step), count)
         combine(data, work, rank, view(work.step), work.move)
         if end == CONVERGED or iteration == ITERATIONS or not gain < np.inf:
@@ -258,7 +260,7 @@ def descend(
     for j in range(len(work.coefficients)):
         work.coefficients[j] = 0.0
     store(data, work, rank, view(work.position), work.coefficients)
-    return deviance, lower, gain, end
+    return deviance, lower, end
 
 
 @kernel
@@ -273,5 +275,5 @@ def fit(
     """Fit these terms. Returns the deviance, a lower bound on it, the rank and the ending."""
     rank = assemble(work.span, subset, -1)
     deviance = start(data, work, rank, fallback, ceiling)
-    deviance, lower, _, end = descend(data, work, rank, deviance, aims, ITERATIONS)
+    deviance, lower, end = descend(data, work, rank, deviance, aims, ITERATIONS)
     return deviance, lower, rank, end

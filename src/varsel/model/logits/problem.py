@@ -1,7 +1,7 @@
 """What the problems of the Cox, ordinal and multinomial models have in common."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -44,6 +44,14 @@ class LogitProblem(Problem):
     @abstractmethod
     def _estimate(self, subset: Subset, solver: Solver, fitted: Fitted) -> Estimate:
         """The estimate of the solver's last fit."""
+
+    def reaches(self, solver: Solver, directions: np.ndarray) -> np.ndarray:
+        """For each row, the most that any unit combination of these directions can strain it."""
+        raise NotImplementedError
+
+    def damper(self, solver: Solver) -> Callable[[np.ndarray], Data]:
+        """What makes data whose Hessian, at the solver's point, has a share of each row's weight."""
+        raise NotImplementedError
 
     @cached_property
     def span(self) -> Span:

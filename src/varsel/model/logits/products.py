@@ -7,6 +7,7 @@ import numpy as np
 from varsel.compiled import inlined, step
 from varsel.compiled.lanes import LANES, blocks, spread, view
 from varsel.compiled.vectors import add, clear, dot
+from varsel.model.glm.losses import log1p_of_fraction
 from varsel.model.logits.arrays import STRETCH, Data, Work
 
 _STEEP = 1e3
@@ -139,6 +140,14 @@ def make_moves(data: Data, work: Work, rank: int) -> None:
 
 SHARE, EXCESS, STRAIN, PREDICTED, PROVED = range(5)
 """The rows of `Work.lanes`."""
+
+
+@inlined
+def log_of_positive(x: float) -> float:
+    """Unlike the C library's logarithm, it runs on vector registers."""
+    bits = np.float64(x).view(np.int64)
+    mantissa = np.int64((bits & (2**52 - 1)) | (1023 << 52)).view(np.float64)
+    return (np.int32(bits >> 52) - 1023) * np.log(2.0) + log1p_of_fraction(mantissa - 1)
 
 
 @inlined

@@ -1,7 +1,5 @@
 """The multinomial likelihood. The point holds each class's probability, the reference's last."""
 
-import numpy as np
-
 from varsel.compiled import step
 from varsel.compiled.lanes import LANES, blocks, spread, view
 from varsel.model.glm.losses import clamped_exp
@@ -13,6 +11,7 @@ from varsel.model.logits.products import (
     accumulate,
     clear_rows,
     excess_of,
+    log_of_positive,
     stretch_weights,
     transfer,
 )
@@ -40,7 +39,7 @@ def multinomial_deviance(data: Data, work: Work) -> float:
         chances[each][i] = clamped_exp(-top[i])
         mass[i] += chances[each][i]
     for i in range(n):
-        loss += weights[i] * np.log(mass[i])
+        loss += weights[i] * log_of_positive(mass[i])
     for k in range(each + 1):
         for i in range(n):
             chances[k][i] /= mass[i]

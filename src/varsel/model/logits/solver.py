@@ -42,29 +42,32 @@ class Solver:
         *,
         cutoff: float = np.inf,
         tolerance: float = SETTLED,
+        data: Data | None = None,
     ) -> Fitted:
         """Fit from `near`, or from the origin if the deviance there is above `ceiling`.
 
-        The fit ends early if it proves that the model's deviance is above `cutoff`.
+        The fit ends early if it proves that the model's deviance is above `cutoff`. `data` may
+        give the same rows other weights or offsets.
         """
         work, terms = self.work, np.fromiter(subset, np.int64)
         work.coefficients[:] = self.origin if near is None else near
-        aims = cutoff, np.inf, 0.0, tolerance
-        deviance, lower, self.rank, end = fit(self.data, work, terms, self.origin, ceiling, aims)
+        aims, data = (cutoff, np.inf, 0.0, tolerance), data or self.data
+        deviance, lower, self.rank, end = fit(data, work, terms, self.origin, ceiling, aims)
         columns = work.span.columns[: self.rank].copy()
         return Fitted(deviance, lower, end == CONVERGED, columns, work.coefficients.copy())
 
-    def visit(self, subset: Iterable[int], coefficients: np.ndarray | None = None) -> Fitted:
-        """Find the deviance and its derivatives at these coefficients, and stay there."""
-        return self.fit(subset, coefficients, tolerance=np.inf)
+    def visit(
+        self, subset: Iterable[int], at: np.ndarray | None = None, data: Data | None = None
+    ) -> Fitted:
+        """Find the deviance and its derivatives at some coefficients, and stay there."""
+        return self.fit(subset, at, tolerance=np.inf, data=data)
 
     def fit_offset(
         self, offset: np.ndarray, near: np.ndarray | None = None, tolerance: float = np.inf
     ) -> Fitted:
         """Go to the model with no terms but this offset. A finite `tolerance` fits it."""
-        data, self.data = self.data, self.data._replace(offset=np.ascontiguousarray(offset))
-        fitted, self.data = self.fit((), near, tolerance=tolerance), data
-        return fitted
+        data = self.data._replace(offset=np.ascontiguousarray(offset))
+        return self.fit((), near, tolerance=tolerance, data=data)
 
     @property
     def places(self) -> np.ndarray:
@@ -92,6 +95,16 @@ class Solver:
     def root(self) -> np.ndarray:
         """The inverse of the Hessian is this times its transpose."""
         return self.work.root[: self.count, : self.count].T.copy()
+
+    @property
+    def well_conditioned(self) -> bool:
+        """Whether `values` are the design's own columns, and the Hessian is far from singular."""
+        copies = (self.work.mixing.diagonal()[: self.rank] == 1).all()
+        return bool(copies and np.sum(self.root**2) * self.data.weights.sum() < 1e7)
+
+    def moves(self, directions: np.ndarray) -> np.ndarray:
+        """What these columns of parameters do to each row's lone linear predictor."""
+        return self.work.values[: len(self.data.y), : self.rank] @ directions[self.data.cuts :]
 
     def unmixed(self, vectors: np.ndarray) -> np.ndarray:
         """These columns of parameters, for the design's own columns and not those of `values`."""

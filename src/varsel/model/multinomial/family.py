@@ -1,8 +1,12 @@
 """The multinomial family. Each linear predictor is the log-odds of a class against the first."""
 
+from typing import Any
+
 import numpy as np
 
-from varsel.model.logits.family import Classes
+from varsel.estimate import Estimate
+from varsel.model.logits.family import Classes, plain_columns
+from varsel.sample import Sample
 
 
 class Multinomial(Classes):
@@ -18,3 +22,7 @@ class Multinomial(Classes):
         logits = np.column_stack([np.zeros(len(eta)), eta])
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         return odds / odds.sum(axis=1, keepdims=True)
+
+    def in_statsmodels(self, api: Any, x: Any, y: Any, sample: Sample, estimate: Estimate) -> Any:
+        start = estimate.coefficients.reshape(-1, estimate.per_column).ravel("F")
+        return api.MNLogit(y, plain_columns(x, sample, intercept=True)).fit(start, disp=False)

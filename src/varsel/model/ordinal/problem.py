@@ -1,5 +1,6 @@
 """The selection problem of a proportional-odds model."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Self
 
@@ -54,6 +55,26 @@ class OrdinalProblem(ClassesProblem):
             fitted = self._thresholds(solver, ((self.sample.x[:, columns] - centre) @ slopes).T)
             own = self._arranged(fitted.coefficients[solver.places, None]) - centre @ slopes
         return self._point(columns, np.append(own, slopes), deviance)
+
+    def reaches(self, solver: Solver, directions: np.ndarray) -> np.ndarray:
+        """After the rows come the gaps of the middle classes."""
+        cuts, moves = self.data.cuts, solver.moves(directions)
+        shifts = np.vstack([np.zeros(directions.shape[1]), directions[:cuts]])
+        own = np.einsum("ij,ij->i", moves, moves)[:, None]
+        rises = np.sqrt(np.abs(own - 2 * moves @ shifts.T + np.sum(shifts**2, axis=1)))
+        above, not_above, below, not_below = solver.work.point[:4]
+        rows, y = np.arange(self.n), self.codes
+        upper = np.maximum(above, not_above) * rises[rows, np.minimum(y, cuts)] * (y <= cuts)
+        lower = np.maximum(below, not_below) * rises[rows, y - 1] * (y > 0)
+        rates = 1 / np.tanh(np.diff(solver.work.position[:cuts], prepend=0) / 2)
+        gaps = rates * np.linalg.norm(np.diff(shifts, axis=0), axis=1)
+        return np.append(np.maximum(upper, lower), gaps)
+
+    def damper(self, solver: Solver) -> Callable[[np.ndarray], Data]:
+        data, n = self.data, self.n
+        return lambda shares: data._replace(
+            weights=data.weights * shares[:n], totals=data.totals * np.pad(shares[n:], 1)
+        )
 
     def _thresholds(self, solver: Solver, eta: np.ndarray) -> Fitted:
         """Fit the intercepts to a linear predictor whose mean is near zero."""

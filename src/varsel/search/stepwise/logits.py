@@ -24,7 +24,7 @@ class LogitScorer:
 
     def trials(self, allowed: np.ndarray) -> Trials:
         subset = np.array(self._subset, np.int64)
-        entering = np.setdiff1d(np.flatnonzero(allowed), subset, assume_unique=True)
+        entering = np.flatnonzero(allowed & (np.bincount(subset, minlength=len(allowed)) == 0))
         if self._last is not self._fitted:
             self._fit(self._subset, self._fitted)
         ranks, (least, predicted) = self._screen(subset, entering)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from varsel.compiled import inlined, kernel, step
+from varsel.compiled import kernel, step
 from varsel.compiled.lanes import LANES, view
 from varsel.compiled.vectors import add, clear
 from varsel.model.glm.span import place, replaceable, zeros
@@ -38,6 +38,9 @@ from varsel.search.exact.rules import FREE, IN, OUT
 _LONGEST_FIT = 10**9
 """Multiplications, roughly, after which a fit pauses so that the driver can look at the clock."""
 
+_WEAK = 1.5
+"""A term is weak if its Wald statistic is below this many times its penalty."""
+
 _ENTRY = record(
     [
         ("term", np.int64),
@@ -60,12 +63,13 @@ class FreeTerms(NamedTuple):
     """The rows whose steps are in the lanes."""
     origin: np.ndarray
     """The coefficients of the model with no terms."""
+    rows: int
 
     @classmethod
     def of(cls, work: Work, terms: int, origin: np.ndarray) -> Self:
         room = min(terms, len(work.packed)) + 1
         rows = np.zeros(room, _ENTRY), np.zeros(room, np.int64), zeros(room, len(work.root))
-        return cls(*rows, np.zeros(LANES, np.int64), origin)
+        return cls(*rows, np.zeros(LANES, np.int64), origin, work.span.rows)
 
 
 @kernel
@@ -77,27 +81,32 @@ def depth_first(
     cutoffs: Cutoffs,
     stack: NodeStack,
     report: np.ndarray,
+    gate: float,
 ) -> None:
-    """Visit nodes until one has a model for the incumbents, or effort or room runs out."""
+    """Visit nodes until one has a model for the incumbents, or effort or room runs out.
+
+    It also returns with a node whose free terms are all weak, if its subtree promises more work
+    than `gate`. It branches on that node if it is called again.
+    """
     status, room = report[0], len(stack.states) - 2 * len(free.order)
     status.found = False
-    while 0 < status.height <= room and status.effort > 0 and not status.found:
-        pop(node, work.coefficients, stack, status)
-        status.effort -= 30 * len(work.coefficients)
-        action = plan(work.span, node, cutoffs, status)
-        status.nodes += int(action != DEAD)
-        if action == HALVE:
-            halve(work.coefficients, node, stack, status)
-        if action == FIT:
-            gain = _fit(data, work, free, node, cutoffs, stack, status)
-            if status.low <= status.high:
-                count = _rank_terms(data, work, free, node.state, cutoffs, status)
-                _bound_each(data, work, free, count, gain, node, cutoffs, status)
-                _spawn(data, work, free, count, node, cutoffs, stack, status)
+    while status.handed or (0 < status.height <= room and status.effort > 0 and not status.found):
+        if not (status.handed or _fit_next(data, work, free, node, cutoffs, stack, status)):
+            continue
+        count = _rank_terms(data, work, free, node.state, cutoffs, status)
+        if status.guess:
+            _guess(free, count, work.coefficients, node, stack, status)
+            continue
+        strong = count if status.handed else _strong(free, count, cutoffs, status, gate)
+        status.handed = strong == 0 < count
+        if status.handed:
+            return
+        _bound_each(data, work, free, strong, node, cutoffs, status)
+        _spawn(data, work, free, strong, count, node, cutoffs, stack, status)
 
 
-@inlined
-def _fit(
+@step
+def _fit_next(
     data: Data,
     work: Work,
     free: FreeTerms,
@@ -105,24 +114,46 @@ def _fit(
     cutoffs: Cutoffs,
     stack: NodeStack,
     status: Any,
-) -> float:
-    """Fit the node's largest model as far as matters, and return the gain that is left."""
+) -> bool:
+    """Take a node, fit its largest model as far as matters, and say whether to branch on it."""
+    pop(node, work.coefficients, stack, status)
+    status.effort -= 30 * len(work.coefficients)
+    action = plan(work.span, node, cutoffs, status)
+    status.nodes += int(action != DEAD)
+    if action == HALVE:
+        halve(work.coefficients, node, stack, status)
+    if action != FIT:
+        return False
     count, rank = gather(work.span, node.state, 1.0)
     effort = len(data.y) * (rank * data.predictors + 12) ** 2
     status.effort -= 2 * effort
     cutoff, own = wanted(count, rank, cutoffs, status)
     deviance = start(data, work, rank, free.origin, cutoffs.null_deviance)
     aims = cutoff, own, cutoffs.gap, SETTLED
-    deviance, lower, gain, end = descend(data, work, rank, deviance, aims, _LONGEST_FIT // effort)
+    deviance, lower, end = descend(data, work, rank, deviance, aims, _LONGEST_FIT // effort)
     if end == PAUSED:
         push(node, work.coefficients, stack, status)
-        status.effort, status.high = 0, -1
-    else:
-        record_fit(deviance, lower, end == CONVERGED, own, node, cutoffs, status)
-    return gain
+        status.effort = 0
+        return False
+    return record_fit(deviance, lower, end == CONVERGED, own, node, cutoffs, status)
 
 
-@inlined
+@step
+def _strong(free: FreeTerms, count: int, cutoffs: Cutoffs, status: Any, gate: float) -> int:
+    """How many of the free terms to branch on here. The rest are weak, and go to one child."""
+    price, room, strong = price_of_size(cutoffs, status), status.high - status.least_size, 0
+    while strong < count:
+        entry = free.entries[free.order[strong]]
+        if entry.wald < _WEAK * price * entry.units:
+            break
+        room, strong = room - entry.units, strong + 1
+    # A subtree has about so many nodes for each term that it still has room to keep.
+    growth = 1 + (count - strong) / 20
+    nodes = growth ** min(room, (count - strong) // 2)
+    return strong if nodes * free.rows * (status.rank + 12) ** 2 > gate else count
+
+
+@step
 def _rank_terms(
     data: Data, work: Work, free: FreeTerms, state: np.ndarray, cutoffs: Cutoffs, status: Any
 ) -> int:
@@ -151,13 +182,12 @@ def _rank_terms(
     return count
 
 
-@inlined
+@step
 def _bound_each(
     data: Data,
     work: Work,
     free: FreeTerms,
     count: int,
-    gain: float,
     node: CurrentNode,
     cutoffs: Cutoffs,
     status: Any,
@@ -169,32 +199,33 @@ def _bound_each(
         entry = free.entries[slot]
         low, high = alive(node.bounds, 0.0, kept, status.full_size - entry.units, cutoffs)
         kept += entry.units
-        if low <= high and (status.guess or status.deviance + entry.wald > cutoffs.limits[low]):
+        if low <= high and status.deviance + entry.wald > cutoffs.limits[low]:
             load(work, used, view(free.changes)[slot], parameters(data, status.rank), entry.wald)
             free.waiting[used] = slot
             used += 1
         if used == LANES or (used and position == count - 1):
-            prove(data, work, status.rank, used, gain)
+            prove(data, work, status.rank, used)
             for lane in range(used):
                 least = status.deviance * (1 - 1e-10) + work.lanes[PROVED, lane]
                 free.entries[free.waiting[lane]].least = least
             used = 0
 
 
-@inlined
+@step
 def _spawn(
     data: Data,
     work: Work,
     free: FreeTerms,
+    strong: int,
     count: int,
     node: CurrentNode,
     cutoffs: Cutoffs,
     stack: NodeStack,
     status: Any,
 ) -> None:
-    """Push the children that live, and at first also the models of only the strongest terms."""
+    """Push the children that live. The last keeps all the strong terms, if there are weak ones."""
     kept = status.least_size
-    for position in range(count):
+    for position in range(strong):
         entry, change = free.entries[free.order[position]], view(free.changes)[free.order[position]]
         low, high = alive(node.bounds, entry.least, kept, status.full_size - entry.units, cutoffs)
         kept += entry.units
@@ -207,10 +238,24 @@ def _spawn(
                 stack.bounds[child, size] = least if low <= size <= high else np.inf
             add(change, 1.0, view(work.step), parameters(data, status.rank))
             store(data, work, status.rank, change, stack.coefficients[child])
-    if status.guess:
-        for position in range(count - 1, 0, -1):
-            _push_child(free, position, count, work.coefficients, node, stack, status)
-        status.guess = False
+    if strong < count:
+        _push_child(free, strong, strong, work.coefficients, node, stack, status)
+
+
+@step
+def _guess(
+    free: FreeTerms,
+    count: int,
+    coefficients: np.ndarray,
+    node: CurrentNode,
+    stack: NodeStack,
+    status: Any,
+) -> None:
+    """Put the node back, behind the models of only its strongest terms, for early incumbents."""
+    push(node, coefficients, stack, status)
+    for kept in range(count - 1, -1, -1):
+        _push_child(free, kept, count, coefficients, node, stack, status)
+    status.guess = False
 
 
 @step
