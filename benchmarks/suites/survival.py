@@ -18,7 +18,7 @@ _IN_R = {
 
 
 def simulated(n, p, family="cox", correlation=0.5, effect=0.3, every=4):
-    """Every few columns one matters, and neighbours are correlated. A third of times are censored."""
+    """One column in `every` matters, and neighbours are correlated. A third are censored."""
     rng = np.random.default_rng(n + p)
     X = rng.standard_normal((n, p))
     for j in range(1, p):

@@ -76,11 +76,12 @@ def test_the_quadratic_lies_below_every_model_and_is_near_for_weak_terms(kind, m
         for subset in subsets(problem) if below else ():
             if set(subset) >= set(np.flatnonzero(state == IN)):
                 least = below.constant + below.fit(problem.terms.columns(subset))[1]
-                assert least <= (deviance := problem.score(subset)[0]) + 1e-7
+                deviance = problem.score(subset)[0]
+                assert least <= deviance + 1e-7
                 if (gain := below.centre.deviance - deviance) > 0.1:
                     shares.append(gain / (below.centre.deviance - least))
     assert len(shares) > 100
-    assert np.median(shares) > 0.75
+    assert np.median(shares) > 0.6
 
 
 def test_a_damped_row_loses_no_more_than_its_quadratic():

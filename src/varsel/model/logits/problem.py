@@ -50,7 +50,7 @@ class LogitProblem(Problem):
         raise NotImplementedError
 
     def damper(self, solver: Solver) -> Callable[[np.ndarray], Data]:
-        """What makes data whose Hessian, at the solver's point, has a share of each row's weight."""
+        """It makes data whose Hessian at the solver's point has a share of each row's weight."""
         raise NotImplementedError
 
     @cached_property

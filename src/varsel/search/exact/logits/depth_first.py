@@ -233,7 +233,7 @@ def _spawn(
             child = _push_child(
                 free, position, position + 1, work.coefficients, node, stack, status
             )
-            for size in range(len(node.bounds)):
+            for size in range(stack.bounds.shape[1]):
                 least = max(node.bounds[size], entry.least)
                 stack.bounds[child, size] = least if low <= size <= high else np.inf
             add(change, 1.0, view(work.step), parameters(data, status.rank))
