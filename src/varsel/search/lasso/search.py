@@ -1,10 +1,9 @@
 """The lasso, the elastic net and ridge regression, and the choice of their penalty."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import groupby, pairwise
+from itertools import pairwise
 
 import numpy as np
 
@@ -13,8 +12,9 @@ from varsel.errors import InputError
 from varsel.model.problem import Problem
 from varsel.options.paths import LassoOptions
 from varsel.search.lasso.lars import Knots
-from varsel.search.lasso.tracer import FINE, GRID, ROUGH, Refits, Tracer, tracer_of
-from varsel.search.outcome import Columns, Outcome, Path, Scored, Search
+from varsel.search.lasso.refits import Refits
+from varsel.search.lasso.tracer import FINE, GRID, ROUGH, Tracer, tracer_of
+from varsel.search.outcome import Columns, Outcome, Path, Search
 from varsel.search.ties import handicapped
 from varsel.search.validation import (
     Fold,
@@ -60,14 +60,13 @@ class Lasso(LassoOptions, Search):
             has_rows = problem.sample is not None or problem.baseline.gaussian
             validates = self.one_se or (self.criterion is None and not self.l1_ratio and has_rows)
             judge = judge_of("cv" if validates else self.criterion, self, problem)
-            knots, scores, best = self._choose(problem, tracer, judge)
+            knots, models, scores, best = self._choose(problem, tracer, judge)
         else:
             knots = tracer.trace(_LONGEST, alpha=self.alpha)
             if knots.ending == "failed":
                 raise InputError(f"No fit converged below {knots.alphas[-1]:.3g}. Raise `alpha`.")
-            scores, best = {}, len(knots.alphas) - 1
-        subsets = _subsets(problem, knots)
-        estimate, terms = tracer.estimate(knots, best), problem.terms
+            models, scores, best = Refits(problem, knots), {}, len(knots.alphas) - 1
+        estimate, terms, subsets = tracer.estimate(knots, best), problem.terms, models.subsets
         names = replace(estimate, columns=knots.columns).names(terms.column_names)
         spreads = tracer.triangle.norms[knots.columns, None] / tracer.triangle.weight_sum**0.5
         standardised = (knots.coefficients * spreads).reshape(len(subsets), -1).T
@@ -75,7 +74,7 @@ class Lasso(LassoOptions, Search):
         counted = {} if np.allclose(knots.df, nonzero) else {"effective_df": knots.df}
         return Outcome(
             chosen=subsets[best],
-            models=_refits(problem, tracer, subsets),
+            models=models,
             criterion=judge if isinstance(judge, Criterion) else None,
             measure=judge.name if isinstance(judge, Measure) else None,
             method=self._describe(tracer, judge),
@@ -93,8 +92,8 @@ class Lasso(LassoOptions, Search):
 
     def _choose(
         self, problem: Problem, tracer: Tracer, judge: Judge
-    ) -> tuple[Knots, dict[str, np.ndarray], int]:
-        """The path, its scores and the best knot. A path grows until it is ample."""
+    ) -> tuple[Knots, Refits, dict[str, np.ndarray], int]:
+        """The path, its refits, its scores and the best knot. A path grows until it is ample."""
         max_size, points, reach = size_limit(self.max_size, problem), GRID, math.inf
         if problem.baseline.wide and self.l1_ratio and isinstance(judge, Criterion):
             reach = len(problem.terms.columns(problem.forced)) + (self.max_size or _REACH)
@@ -104,33 +103,33 @@ class Lasso(LassoOptions, Search):
         while True:
             exact = tracer.exact(reach) if isinstance(judge, Criterion) else None
             knots = exact or tracer.trace(min(points, _LONGEST), reach, accuracy=accuracy)
-            sizes = np.array([len(subset) for subset in _subsets(problem, knots)])
+            models = Refits(problem, knots)
+            sizes = np.array([len(subset) for subset in models.subsets])
             if isinstance(judge, Measure):
                 threads = None if tracer.size > _WORTH_THREADS else 1
                 errors = partial(_fold_errors, self.l1_ratio, knots.alphas)
                 scores = judge.columns(problem, errors, threads)
                 losses = scores[judge.name]
             else:
-                scores, losses = _scores(judge, problem, tracer, knots)
+                scores, losses = _scores(judge, problem, tracer, knots, models)
             eligible = np.flatnonzero(sizes <= max_size)
             best = eligible[losses[eligible].argmin()]
             # Knots with the same terms tie where refits are judged. The last predicts best.
             while not scores and best + 1 < len(losses) and losses[best + 1] == losses[best]:
                 best += 1
-            short = 2 * knots.df[best] > reach or (
-                best >= len(sizes) - _MARGIN and points < _LONGEST
-            )
+            near_end = best >= len(sizes) - _MARGIN and points < _LONGEST
+            short = near_end or 2 * knots.df[best] > reach
             if knots.ending in ("complete", "failed") or not short or sizes[-1] > max_size:
                 break
             points, reach = 2 * points, 2 * reach
         if self.one_se:
             best = eligible[simplest_within(losses[eligible], eligible, scores["cv_se"][best])]
-        refined = tracer.refined(knots, best) if accuracy == ROUGH else knots
-        # A term that is on the verge of entering must not take the model past its limit.
-        fits = (
-            len(_subsets(problem, refined)[best]) <= max_size if self.max_size is not None else True
-        )
-        return refined if fits else knots, scores, int(best)
+        if accuracy == ROUGH:
+            refined = tracer.refined(knots, best)
+            # A term that is on the verge of entering must not take the model past its limit.
+            if len((again := Refits(problem, refined)).subsets[best]) <= max_size:
+                knots, models = refined, again
+        return knots, models, scores, int(best)
 
     def _describe(self, tracer: Tracer, judge: Judge | None) -> str:
         names = {1.0: "the lasso", 0.0: "ridge regression"}
@@ -142,20 +141,6 @@ class Lasso(LassoOptions, Search):
         return f"{name}, with its penalty chosen by {judge.label}{rule}"
 
 
-def _subsets(problem: Problem, knots: Knots) -> list[Subset]:
-    """The terms in use at each knot."""
-    terms, forced = problem.terms, problem.forced
-    owners, subsets = terms.owner[knots.columns], []
-    for used, repeats in groupby(row.any(axis=1).tobytes() for row in knots.coefficients):
-        subset = terms.with_parents((*forced, *owners[np.frombuffer(used, bool)].tolist()))
-        subsets += [subset for _ in repeats]
-    return subsets
-
-
-def _refits(problem: Problem, tracer: Tracer, subsets: list[Subset]) -> Sequence[Scored]:
-    return tracer.refits(subsets) if tracer.problem is problem else Refits(problem, subsets)
-
-
 def _fold_errors(l1: float, alphas: np.ndarray, fold: Fold) -> np.ndarray:
     """Each fold is standardised and traced by itself. A path that ends early keeps its last fit."""
     tracer = tracer_of(fold.train, l1)
@@ -164,7 +149,7 @@ def _fold_errors(l1: float, alphas: np.ndarray, fold: Fold) -> np.ndarray:
 
 
 def _scores(
-    criterion: Criterion, problem: Problem, tracer: Tracer, knots: Knots
+    criterion: Criterion, problem: Problem, tracer: Tracer, knots: Knots, models: Refits
 ) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """The table's column for a criterion, and the losses."""
     baseline = problem.baseline
@@ -173,7 +158,6 @@ def _scores(
     if tracer.l1 and (unsure or tracer.problem is not problem):
         # With no sure variance to measure it by, shrinkage would pass for noise. The refits are
         # judged instead, as they are under a covariance that the path knows nothing of.
-        models = _refits(problem, tracer, _subsets(problem, knots))
         deviances, ranks = np.array([model[1:] for model in models]).T
         return {}, criterion.loss(handicapped(deviances, ranks), ranks, baseline)
     baseline = tracer.problem.baseline

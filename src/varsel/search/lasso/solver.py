@@ -49,6 +49,7 @@ class PathSolver:
     """
 
     _point: Point
+    _rough: np.ndarray | None
 
     def __init__(
         self,
@@ -80,6 +81,8 @@ class PathSolver:
         scales = np.minimum(100 * lassos if self._l1 else np.inf + alphas, self.largest)
         tolerances, done, missed = np.maximum(accuracy * scales, self._rounding), 0, False
         self._accuracy = accuracy
+        if accuracy <= _SINGLE and self._rough is not None:
+            self._rough, self._point = None, self._at(self._point.coefficients)
         rough = accuracy > 100 * _SINGLE and self._l1 > 0 and len(self._widths) > 4 * _SPARE
         z = self._z.astype(np.float32) if rough else self._z
         while done < len(alphas):

@@ -2,9 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,8 +16,6 @@ from varsel.search.backends import backend
 from varsel.search.lasso.groups import Groups
 from varsel.search.lasso.lars import Ending, Knots
 from varsel.search.lasso.solver import Derivatives, PathSolver, PenalisedFit
-from varsel.search.outcome import Scored
-from varsel.terms import Subset
 
 GRID = 100
 # The largest error left in a gradient, over the largest penalty. A held-out error needs little.
@@ -39,24 +36,6 @@ class Posed(NamedTuple):
     """Where the columns of ones that begin z start from, as columns × predictors."""
     copies: int = 1
     """How many columns of z stand for each standardised column."""
-
-
-class Refits(Sequence[Scored]):
-    """The unpenalised fits of some models. They are costly, so each is made when it is read."""
-
-    def __init__(self, problem: Problem, subsets: list[Subset]) -> None:
-        self._problem, self._subsets = problem, subsets
-        self._scores: dict[Subset, tuple[float, int]] = {}
-
-    def __len__(self) -> int:
-        return len(self._subsets)
-
-    def __getitem__(self, place: Any) -> Any:
-        if isinstance(place, slice):
-            return Refits(self._problem, self._subsets[place])
-        if (subset := self._subsets[place]) not in self._scores:
-            self._scores[subset] = self._problem.score(subset)
-        return Scored(subset, *self._scores[subset])
 
 
 class Tracer(ABC):
@@ -84,9 +63,6 @@ class Tracer(ABC):
         """The deviance of each knot on other rows."""
         estimates = (self.estimate(knots, knot) for knot in range(len(knots.alphas)))
         return np.array([self.problem.deviance_of(estimate, test) for estimate in estimates])
-
-    def refits(self, subsets: list[Subset]) -> Sequence[Scored]:
-        return Refits(self.problem, subsets)
 
     def exact(self, most: float) -> Knots | None:
         """The path at each penalty where a column enters or leaves, if those can be found."""

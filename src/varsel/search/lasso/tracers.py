@@ -1,7 +1,6 @@
 """How each kind of problem poses its deviance for a penalised path."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -14,9 +13,6 @@ from varsel.linalg import Triangle, qr_upper
 from varsel.sample import Sample
 from varsel.search.lasso.lars import Knots, lars
 from varsel.search.lasso.tracer import Posed, Tracer, class_contrasts, standardiser
-from varsel.search.outcome import Scored
-from varsel.search.stepwise.gaussian import GaussianScorer
-from varsel.terms import Subset
 
 if TYPE_CHECKING:  # other models' paths need not load its kernels
     from varsel.model.cox.problem import CoxProblem
@@ -141,14 +137,6 @@ class LeastSquaresTracer(LikelihoodTracer):
 
     def errors(self, knots: Knots, test: Sample) -> np.ndarray:
         return self.problem.deviances(knots.predictors(test), test).sum(axis=1)
-
-    def refits(self, subsets: list[Subset]) -> Sequence[Scored]:
-        if not self.l1:
-            return super().refits(subsets)
-        columns = self.problem.terms.columns(set().union(*subsets))
-        starts = np.searchsorted(columns, self.problem.terms.starts)
-        scorer = GaussianScorer(self.triangle.reindexed(columns), starts)
-        return [scorer.visit(subset) for subset in subsets]
 
     def at(self, alphas: np.ndarray) -> Knots:
         exact = self.exact(math.inf) if self.triangle.matrix.size <= _SMALL else None
