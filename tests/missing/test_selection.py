@@ -197,3 +197,10 @@ def test_the_report_says_what_was_done():
     report = space_of(imputations=3).report(repeats=2, folds=2)
     assert "imputed 3 times by chained equations" in report.methods
     assert "Rubin's rules" in report.methods
+
+
+def test_a_row_with_a_gap_keeps_its_exposure():
+    frame = FRAME.assign(years=2.0)
+    fit = space_of("poisson", frame, exposure="years").fit()
+    doubled = fit.predict(frame.assign(years=4.0))
+    np.testing.assert_allclose(doubled, 2 * fit.predict(frame), equal_nan=False)

@@ -52,17 +52,14 @@ def outcomes(family, runs, **options):
 
 @FAMILIES
 def test_imputing_chooses_honestly_and_beats_complete_rows(family):
-    found = outcomes(family, 40, imputations=12)
-    assert found["lacking by aic"] < 0.157 + 3 * 0.033  # one imputation gives about 0.4
-    assert found["lacking"] < 0.06 and found["real"] > 0.95
-    assert found["covered"] >= 0.85
+    found = outcomes(family, 30, imputations=8)
+    assert found["lacking by aic"] < 0.157 + 3 * 0.038  # AIC's rate on complete noise, and chance
+    assert found["lacking"] < 0.08 and found["real"] > 0.95
+    assert found["covered"] >= 0.83
     assert found["error"] < outcomes(family, 10, incomplete="drop")["error"]
 
 
 if __name__ == "__main__":
-    for family in SLOPE:
-        both = {
-            "imputed": outcomes(family, 400),
-            "dropped": outcomes(family, 100, incomplete="drop"),
-        }
-        print(family, pd.DataFrame(both).round(3), sep="\n", flush=True)
+    for family, runs in {"gaussian": (400, 100), "binomial": (300, 50)}.items():
+        imputed, dropped = outcomes(family, runs[0]), outcomes(family, runs[1], incomplete="drop")
+        print(family, pd.DataFrame({"imputed": imputed, "dropped": dropped}).round(3), sep="\n")

@@ -77,9 +77,10 @@ def test_any_cuts_and_order(seed):
 def test_columns_that_start_empty(tmp_path, once):
     frame = FRAME.assign(h=FRAME.h.where(FRAME.index > 250), nothing=np.nan)
     frame.to_csv(path := tmp_path / "a.csv", index=False)
-    space = ModelSpace("y ~ .", pd.read_csv(path, chunksize=50, **EMPTY) if once else path)
+    data = pd.read_csv(path, chunksize=50, **EMPTY) if once else path
+    space = ModelSpace("y ~ .", data, incomplete="drop")
     assert "h" in space.terms
-    assert_same(space, ModelSpace("y ~ .", frame))
+    assert_same(space, ModelSpace("y ~ .", frame, incomplete="drop"))
 
 
 def test_a_generator_may_reuse_its_frame():
