@@ -16,6 +16,7 @@ from varsel.terms import Subset, Terms
 _VANISHED, _ROUNDING = 1e-7, 1e-12
 """A fit leaves a separated row less than this loss, plus this share of the deviance."""
 
+_FIRTH_STEPS = 500
 _NUDGE = 1e-4
 
 
@@ -96,18 +97,34 @@ def penalise(data: Observations, family: Generalised, fitted: Fitted) -> Fitted:
         loss, slope, _ = evaluate(family, eta, data.y)
         return 2 * data.weights @ (loss - data.least_loss), 2 * data.weights * slope
 
-    def objective(position: np.ndarray) -> tuple[float, np.ndarray]:
-        eta = x @ (origin + basis @ position) + data.offset
-        deviance, slope = deviance_and_slope(eta)
-        orthogonal, upper = np.linalg.qr(x * expected(eta)[:, None] ** 0.5)
-        growth = np.log(expected(eta + _NUDGE) / expected(eta - _NUDGE))
-        slope -= np.sum(orthogonal**2, axis=1) * growth / (2 * _NUDGE)
-        return deviance - 2 * np.log(np.abs(upper.diagonal())).sum(), slope @ x @ basis
+    z, start = x @ basis, x @ origin + data.offset
 
+    def objective(position: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        """Its value and gradient, and each row's weight in an approximate Hessian."""
+        eta = start + z @ position
+        (deviance, slope), weights = deviance_and_slope(eta), expected(eta)
+        rows = z * weights[:, None] ** 0.5
+        lower, failed = scipy.linalg.lapack.dpotrf(rows.T @ rows, lower=True)
+        if failed or not np.isfinite(deviance):
+            return np.inf, position, weights
+        whitened = rows @ np.linalg.inv(lower).T
+        leverages = np.einsum("ij,ij->i", whitened, whitened)
+        slope -= leverages * np.log(expected(eta + _NUDGE) / expected(eta - _NUDGE)) / (2 * _NUDGE)
+        return deviance - 2 * np.log(lower.diagonal()).sum(), slope @ z, weights * (1 + leverages)
+
+    position = np.zeros(fitted.rank)
     with np.errstate(all="ignore"):  # the line search backs away from an overflow
-        result = scipy.optimize.minimize(objective, 0 * origin, jac=True, tol=1e-9)
+        value, gradient, weights = objective(position)
+        for _ in range(_FIRTH_STEPS):
+            rows = z * weights[:, None] ** 0.5
+            step = np.linalg.solve(2 * rows.T @ rows, gradient)
+            if not (decrement := step @ gradient) > 1e-16:
+                break
+            while not (trial := objective(position - step))[0] <= value + 1e-11 * (1 + abs(value)):
+                step /= 2
+            position, (value, gradient, weights) = position - step, trial
     coefficients = np.zeros(len(data.x))
-    coefficients[fitted.columns] = origin + basis @ result.x
+    coefficients[fitted.columns] = origin + basis @ position
     eta = x @ coefficients[fitted.columns] + data.offset
-    converged = result.jac @ result.hess_inv @ result.jac < 1e-8
+    converged = decrement < 1e-8
     return Fitted(deviance_and_slope(eta)[0], bool(converged), fitted.columns, coefficients, eta)
