@@ -32,6 +32,7 @@ def weak_effects(seed, name, link, count=8):
 def handed(monkeypatch):
     """Every node that can be is handed over. The list has the rank that each one lost."""
     monkeypatch.setattr("varsel.search.exact.likelihood.tree.LEAST_HANDED", 0)
+    monkeypatch.setattr("varsel.search.exact.likelihood.quadratic._FEW_TERMS", 0)
     started, start = [], handover.Handover.start
     monkeypatch.setattr(handover.Handover, "start", lambda h: started.append(h.lost) or start(h))
     return started

@@ -20,6 +20,9 @@ _BAND, _SHORTFALL = 1.2, 10
 """Sizes share a quadratic while their slack is within these multiples of the favourite's own
 slack and shortfall. Far from a close contest, a loose quadratic will do."""
 
+_FEW_TERMS = 4
+"""A contest is clear while all that the favourite lacks would pay for fewer terms than this."""
+
 _HARMLESS = 0.05
 """The fading up to which damping costs too little for bands to pay."""
 
@@ -52,6 +55,15 @@ class FittedNode:
         if best.deviance <= incumbents.limits[best.rank]:
             incumbents.consider(best.subset)
         return best, max(best.deviance - incumbents.limits[best.rank], 0)
+
+    def clear_cut(self, best: Scored) -> bool:
+        """Whether this model's terms are all sure to stay, and the others gain little together."""
+        limits, terms = self.incumbents.limits, self.problem.terms
+        slack, price = limits[best.rank] - self.deviance, limits[best.rank - 1] - limits[best.rank]
+        columns = np.intersect1d(terms.columns(best.subset), self.columns)
+        walds = self.task.hint[columns] ** 2 / (self.root[:, columns] ** 2).sum(axis=0)
+        each = np.bincount(terms.owner[columns], walds, len(terms))[list(best.subset)]
+        return bool(slack < _FEW_TERMS * price and (each > slack + price).all())
 
     def handed_over(
         self, favoured: tuple[Scored, float] | None, most_fading: float

@@ -71,10 +71,14 @@ class LikelihoodTree(NewtonTree):
         root[:, columns] = np.tril(work.root[:rank, :rank])
         fit = work.point[ETA, : problem.n], status["deviance"], columns, root, status["fading"]
         fitted = FittedNode(problem, incumbents, task, *fit)
-        parts = fitted.handed_over(best := fitted.favourite(), self._most_fading)
-        if parts is None and not status["guess"]:
+        favoured, first = fitted.favourite(), bool(status["guess"])
+        status["guess"] &= favoured is None or not incumbents.leaders()
+        if first and favoured and fitted.clear_cut(favoured[0]):
+            self._most_fading = 0.0  # A few nodes will cost less than the quadratics would.
+            return None
+        parts = fitted.handed_over(favoured, self._most_fading)
+        if parts is None and not first:
             self._most_fading *= 0.8  # The typical row misleads on this data, so try less often.
-        status["guess"] &= best is None or not incumbents.leaders()
         return parts
 
 
