@@ -75,10 +75,14 @@ class Root(NamedTuple):
         """The most that updating the Gram matrix of these columns can change an RSS."""
         return (columns + 2) * _EPSILON * (1 + reach) ** 2 * self.rss_none
 
-    def triangle_error(self, inflation: float) -> float:
-        """How far two orthogonal computations of an RSS may differ."""
+    def noise(self, inflation: float) -> float:
+        """How far two orthogonal computations of the square root of an RSS may differ."""
         condition = max(self.condition, 1 / self.lengths.min(initial=1.0))
-        noise = 8 * _EPSILON * condition * (1 + inflation) ** 0.5 * self.triangle.norms[-1]
+        return float(8 * _EPSILON * condition * (1 + inflation) ** 0.5 * self.triangle.norms[-1])
+
+    def triangle_error(self, inflation: float) -> float:
+        """The most that this noise can change any model's RSS."""
+        noise = self.noise(inflation)
         return float(noise * (2 * self.rss_none**0.5 + noise))
 
     @property

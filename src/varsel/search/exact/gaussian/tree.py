@@ -78,7 +78,7 @@ class GaussianTree:
         held = np.flatnonzero(state[problem.terms.owner] != OUT)
         rss_all = root.rss_all if root.independent else problem.triangle.solve(held).rss
         inflation = float(root.inflation.sum()) if root.independent else 0.0
-        bounds = np.maximum(task.bounds, rss_all - root.triangle_error(inflation))
+        bounds = np.maximum(task.bounds, max(rss_all**0.5 - root.noise(inflation), 0) ** 2)
         bounds[: len(fixed) if incumbents.by_size else root.rank] = np.inf
         task = replace(task, bounds=bounds)
         if not incumbents.alive(bounds):
@@ -98,7 +98,7 @@ class GaussianTree:
         )
         models = math.comb(len(free), min(room, len(free) // 2))
         if not saturated and (models > _FEW or room > 3):
-            return self._untangle(task, root, rss_all, incumbents)
+            return self._untangle(task, root, incumbents)
         if sizes := _each_size(task, incumbents):
             return sizes
         if models > _MOST_ENUMERATED:
@@ -115,12 +115,12 @@ class GaussianTree:
         return root.independent and root.gram_error(len(root.owner), root.reach) <= allowed
 
     def _untangle(
-        self, task: Task, root: Root, rss_all: float, incumbents: Incumbents
+        self, task: Task, root: Root, incumbents: Incumbents
     ) -> Sequence[Branch]:
         """Branch towards a safe descent, unless the relaxed models show that there is no need."""
         weights, best = dependencies(root), incumbents.best()
-        if not weights.size:
-            return task.branched(_culprit(root, rss_all))
+        if not weights.size or (root.independent and _close_fit(root)):
+            return task.branched(_culprit(root))
         members = longest(root, weights)
         if best is not None:
             loose = relaxed(root, weights)
@@ -167,12 +167,17 @@ def _each_size(task: Task, incumbents: Incumbents) -> list[Task]:
     return tasks if len(tasks) > 1 else []
 
 
-def _culprit(root: Root, rss_all: float) -> int:
+def _close_fit(root: Root) -> bool:
+    """Whether the free terms explain so much that this, more than their VIFs, magnifies errors."""
+    return bool(root.inflation.mean() * root.rss_all <= root.rss_none)
+
+
+def _culprit(root: Root) -> int:
     """The term that does most to make a descent unsafe."""
     if not root.independent:
         distance = np.abs(root.upper.diagonal()[:-1]) * root.lengths
         return root.owner[np.argmax(distance <= max(distance.min(), RANK_TOLERANCE))]
-    if root.inflation.mean() * rss_all > root.rss_none:
+    if not _close_fit(root):
         return root.owner[root.inflation.argmax()]
     slopes = np.einsum("ij,j->i", root.inverse, root.upper[:-1, -1])
     return root.owner[np.argmax(slopes**2 / root.inflation)]
