@@ -115,6 +115,9 @@ def test_the_margin_covers_the_rounding_of_both_views(digits):
         root = Root.of(problem, np.zeros(8, np.int8), np.zeros((0, 2), int))
         products, spread = root.upper.T @ root.upper, root.inverse @ root.inverse.T
         slopes = root.inverse @ root.upper[:-1, -1]
+        without = [problem.score(tuple(set(range(8)) - {j}))[0] for j in range(8)]
+        assert (root.without_each() <= without).all()
+        assert root.without_each() == pytest.approx(without, rel=1e-4)
         for size in range(1, 8):
             for held in map(list, combinations(range(8), size)):
                 rss, rest = problem.score(held)[0], sorted(set(range(8)) - set(held))

@@ -80,6 +80,13 @@ class Root(NamedTuple):
         condition = max(self.condition, 1 / self.lengths.min(initial=1.0))
         return float(8 * _EPSILON * condition * (1 + inflation) ** 0.5 * self.triangle.norms[-1])
 
+    def without_each(self) -> np.ndarray:
+        """For each of these independent columns, a lower bound on the RSS of all the others."""
+        slopes = np.einsum("ij,j->i", self.inverse, self.upper[:-1, -1])
+        # Going through the inverse can cost another factor of the width.
+        noise = (len(slopes) + 1) * self.noise(float(self.inflation.sum()))
+        return np.maximum(np.sqrt(self.rss_all + slopes**2 / self.inflation) - noise, 0) ** 2
+
     def triangle_error(self, inflation: float) -> float:
         """The most that this noise can change any model's RSS."""
         noise = self.noise(inflation)

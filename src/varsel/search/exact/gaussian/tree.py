@@ -114,12 +114,16 @@ class GaussianTree:
         allowed = 0.1 * (variance if baseline.gaussian else baseline.dispersion)
         return root.independent and root.gram_error(len(root.owner), root.reach) <= allowed
 
-    def _untangle(
-        self, task: Task, root: Root, incumbents: Incumbents
-    ) -> Sequence[Branch]:
+    def _untangle(self, task: Task, root: Root, incumbents: Incumbents) -> Sequence[Branch]:
         """Branch towards a safe descent, unless the relaxed models show that there is no need."""
+        if root.independent:
+            highest = incumbents.limits[task.bounds <= incumbents.limits].max(initial=0)
+            if len(needed := root.owner[root.without_each() > highest]):
+                return [task.moved(needed, IN)]
+            if _close_fit(root):
+                return task.branched(_culprit(root))
         weights, best = dependencies(root), incumbents.best()
-        if not weights.size or (root.independent and _close_fit(root)):
+        if not weights.size:
             return task.branched(_culprit(root))
         members = longest(root, weights)
         if best is not None:
