@@ -1,6 +1,7 @@
 """With constraints, the proof holds over the models that satisfy them."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 from subsets import (
@@ -16,6 +17,7 @@ from subsets import (
     response,
 )
 
+import varsel
 from varsel.errors import InputError
 from varsel.search.exact import BestSubset
 
@@ -143,3 +145,20 @@ def test_all_models_within_a_distance(criterion):
 def test_bad_options_are_named(options, message):
     with pytest.raises(InputError, match=message):
         BestSubset(**options)(small(np.random.default_rng(0)))
+
+
+@pytest.mark.parametrize("errors", [{"cov": "HC1"}, {"cluster": "site"}])
+@pytest.mark.parametrize("limit", [{"max_p": 0.1}, {"max_vif": 1.6}])
+def test_limits_judge_the_fit_that_is_reported(errors, limit):
+    """A sandwich has its own p-values, and a Wald statistic's triangle has other VIFs."""
+    for rng in generators("robust", 0, 3):
+        frame = pd.DataFrame(correlated(rng, 60, 5), columns=list("abcde"))
+        noise = rng.standard_normal(60) / (0.3 + frame["a"] ** 2)
+        frame = frame.assign(y=0.2 * frame.sum(axis=1) + noise, site=np.arange(60) % 12)
+        space = varsel.ModelSpace("y ~ a + b + c + d + e", frame, **errors)
+        expected = []
+        for terms in space.best("aic", top=32).table["terms"]:
+            fit = space.fit(list(terms))
+            values = fit.coefficients["p"].iloc[1:] if "max_p" in limit else np.ravel(fit.vif)
+            expected += [terms] * all(value <= next(iter(limit.values())) for value in values)
+        assert space.best("aic", top=32, **limit).table["terms"].tolist() == expected

@@ -108,8 +108,8 @@ class Descent(Branch):
         sizes, least = finds[:, -2].astype(np.intp) + self.sizes.start, finds[:, -1]
         excess = least - incumbents.limits[sizes]
         hopeful = (excess <= 0).nonzero()[0]
-        if incumbents.rules.judge_fit and incumbents.problem.baseline.gaussian and len(hopeful):
-            problem, rules = incumbents.problem, incumbents.rules
+        problem, rules = incumbents.problem, incumbents.rules
+        if rules.judge_fit and len(hopeful) and (self.screen or Screen.suits(problem)):
             self.screen = self.screen or Screen.of(problem, rules, self.origin.state)
             hopeful = hopeful[self.screen.passes(finds[hopeful])]
         hopeful, seen = hopeful[excess[hopeful].argsort()], set()

@@ -41,7 +41,8 @@ def launch(
     span, bounds = len(terms) if in_terms else width, task.bounds[sizes]
     rows[node.BOUND, : span + 1] = bounds if span == reach else bounds.min()
     _fill_columns(heads, rows, terms.searchsorted(owner), counts[owner], in_terms)
-    if incumbents.rules.max_vif is not None:
+    # The VIFs of a problem that stands in for another are not those of its own triangle.
+    if incumbents.rules.max_vif is not None and incumbents.problem.fitted is incumbents.problem:
         rows[LEAST, :width] = _least_pivots(
             root, incumbents.problem, incumbents.rules.max_vif, owner
         )

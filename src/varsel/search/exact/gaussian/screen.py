@@ -30,6 +30,12 @@ class Screen(NamedTuple):
     least_gain: np.ndarray
     """For each number of columns: the share of the RSS that a significant column saves."""
 
+    @staticmethod
+    def suits(problem: Problem) -> bool:
+        """Whether a model's coefficients and tests are those of least squares on the triangle."""
+        plain = problem.fitted is problem and problem.baseline.gaussian
+        return plain and problem.estimate(problem.forced).robust_root is None
+
     @classmethod
     def of(cls, problem: Problem, rules: Rules, state: np.ndarray) -> Self:
         terms, triangle = problem.terms, problem.triangle
