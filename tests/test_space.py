@@ -251,6 +251,7 @@ def test_a_search_that_cannot_start_is_left_out_of_the_comparison():
         (lambda space: space.best().plot("path"), "has no path"),
         (lambda space: space.best().plot("mop"), "Did you mean 'map'"),
         (lambda space: ModelSpace.from_arrays(*arrays(), wieghts=1), "Did you mean 'weights'"),
+        (lambda space: ModelSpace.from_arrays(*arrays(), imputation_column="m"), "long table"),
         (lambda space: ModelSpace(varsel.example(), "price ~ ."), "formula and then the data"),
     ],
 )

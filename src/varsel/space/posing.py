@@ -48,6 +48,7 @@ def of_table(given: Given) -> tuple[Design, Problem]:
 
 def of_imputations(given: Given) -> tuple[Design, Problem]:
     options = ImputedOptions(**given)
+    _refuse_long_table(options)
     if options.frames is None or not isinstance(options.formula, str | None):
         raise InputError("Give a formula, and then the imputations as a list of `frames`.")
     family, design = _family(options, options.formula), among(DataOptions, given)
@@ -59,6 +60,7 @@ def of_imputations(given: Given) -> tuple[Design, Problem]:
 
 def of_arrays(given: Given) -> tuple[Design, Problem]:
     options = ArrayOptions(**given)
+    _refuse_long_table(options)
     if options.X is None or options.y is None:
         raise InputError("Give the candidates `X` and the response `y`.")
     family = _family(options)
@@ -94,6 +96,11 @@ def _family(options: PosingOptions, formula: str | None = None) -> Family:
         theta=options.theta,
         ties=options.ties,
     )
+
+
+def _refuse_long_table(options: PosingOptions) -> None:
+    if options.imputation_column is not None:
+        raise InputError("`imputation_column` is for one long table. Give it to ModelSpace.")
 
 
 def _posed(prepared: Prepared, family: Family, options: PosingOptions) -> tuple[Design, Problem]:
