@@ -133,7 +133,8 @@ def test_a_selection_outlives_the_frame():
 def test_every_search_gives_the_same_kind_of_result(search, space, homes, tmp_path):
     choice = getattr(space, search)()
     assert choice.optimal == search.startswith("best")
-    assert "BIC" in str(choice).splitlines()[0] and "ignore the selection" in str(choice)
+    assert "BIC" in str(choice).splitlines()[0]
+    assert "ignore the selection" in " ".join(str(choice).split())
     assert "<table>" in choice._repr_html_()
     assert choice.steps.empty == search.startswith("best")
     assert list(choice.table.query("chosen")["terms"]) == [choice.terms]
