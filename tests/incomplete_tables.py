@@ -48,5 +48,5 @@ def completed(count=5):
     return [frame.apply(filled) for _ in range(count)]
 
 
-def formula(family, right=" + ".join(CANDIDATES)):
+def formula(family, right="a + b + c + d + g"):
     return f"{RESPONSES[family]} ~ {right}"
