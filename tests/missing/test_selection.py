@@ -204,3 +204,13 @@ def test_a_row_with_a_gap_keeps_its_exposure():
     fit = space_of("poisson", frame, exposure="years").fit()
     doubled = fit.predict(frame.assign(years=4.0))
     np.testing.assert_allclose(doubled, 2 * fit.predict(frame), equal_nan=False)
+
+
+def test_absorbed_effects_are_pooled_and_reach_the_predictions():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"a": rng.normal(size=200), "firm": np.arange(200) // 10})
+    frame["y"] = frame["a"] + 5 * rng.normal(size=20)[frame["firm"]] + rng.normal(size=200)
+    tables = [frame.assign(a=frame["a"].mask(frame.index % 5 == 0, m / 3)) for m in range(3)]
+    fit = varsel.ModelSpace.from_imputations("y ~ a", tables, absorb="firm").fit()
+    each = [sm.OLS.from_formula("y ~ a + C(firm)", table).fit().predict(frame) for table in tables]
+    np.testing.assert_allclose(fit.predict(frame), np.mean(each, axis=0), atol=1e-8)

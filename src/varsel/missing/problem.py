@@ -103,7 +103,8 @@ class Pooled(Wrapper):
     def _problems(self) -> Iterable[Problem]:
         """Each is made when it is needed and then let go, unless a small triangle holds all."""
         is_small = len(self.terms.spare) ** 2 * len(self.imputations) < _MOST_KEPT
-        if is_small and self.inner.compact().sample is None:
+        has_effects = self.rows("Imputation").absorbed is not None  # a triangle lacks them
+        if is_small and not has_effects and self.inner.compact().sample is None:
             return self._compact
         return map(self.pose, self.imputations)
 
