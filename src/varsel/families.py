@@ -146,6 +146,10 @@ class Family:
         """Measures of prediction that only this kind of model has, at linear predictors."""
         return {}
 
+    def accepts(self, estimate: Estimate, classes: tuple[str, ...]) -> bool:
+        """Whether an estimate that was read from a file has all that this kind of model needs."""
+        return not estimate.predictors
+
     def event_times(self, estimate: Estimate) -> np.ndarray:
         """The times at which a survival curve steps down."""
         raise InputError(f"`times` is for a survival model, and this one is {self.name}.")

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -156,3 +157,20 @@ def test_a_saved_model_predicts_without_compiled_code(tmp_path):
         varsel.load("ordinal.json").predict(new), varsel.load("multinomial.json").predict(new)
         assert "numba" not in sys.modules"""
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+
+
+@pytest.mark.parametrize("family", ["ordinal", "multinomial"])
+def test_a_class_with_one_row_survives_cross_validation(family):
+    table = TABLE.assign(grade=[0, *TABLE["grade"][1:]], kind=["alder", *TABLE["kind"][1:]])
+    space = space_of(family, table)
+    for choice in space.lasso("cv"), space.forward("cv"):
+        assert "x0" in choice.terms
+        assert_allclose(choice.predict(TABLE).sum(axis=1), 1)
+
+
+@pytest.mark.parametrize("family", SPACES)
+def test_a_family_accepts_only_an_estimate_that_it_can_predict_from(family):
+    fit = space_of(family).fit(["x0"])
+    estimate, classes = fit.estimate, fit.recipe.target.classes
+    assert fit.family.accepts(estimate, classes)
+    assert not fit.family.accepts(replace(estimate, arrays={}), classes[1:])

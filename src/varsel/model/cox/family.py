@@ -53,6 +53,15 @@ class Cox(Family):
         model = api.PHReg(y, x, **rows, offset=sample.offset, ties=ties)
         return model.fit(start_params=estimate.slopes)
 
+    def accepts(self, estimate: Estimate, classes: tuple[str, ...]) -> bool:
+        shapes = {name: array.shape for name, array in estimate.arrays.items()}
+        width, steps = len(estimate.columns), (estimate.arrays.get("times", np.zeros(0)).size,)
+        return (
+            not estimate.predictors
+            and shapes.pop("trends", (width + 1, width)) == (width + 1, width)
+            and shapes == dict.fromkeys(("times", "strata", "log_hazards"), steps)
+        )
+
     def event_times(self, estimate: Estimate) -> np.ndarray:
         return np.unique(estimate.arrays["times"])
 

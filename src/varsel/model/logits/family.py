@@ -25,6 +25,12 @@ class Classes(Family):
         """The probability of each class, from a row of linear predictors for each row."""
         raise NotImplementedError
 
+    def accepts(self, estimate: Estimate, classes: tuple[str, ...]) -> bool:
+        named = tuple(estimate.predictors) == self.predictors(tuple(classes))
+        return (
+            named and len(set(classes)) == len(classes) > 1 and estimate.parallel == self.parallel
+        )
+
     def mean(self, eta: np.ndarray) -> np.ndarray:
         return self.probabilities(eta)
 

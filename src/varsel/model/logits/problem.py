@@ -118,9 +118,12 @@ class LogitProblem(Problem):
         try:
             solver = self._idle.pop()
         except IndexError:
-            solver = self.solver(0)
+            solver = self._new_bare_solver()
         yield solver
         self._idle.append(solver)
+
+    def _new_bare_solver(self) -> Solver:
+        return self.solver(0)
 
     @cached_property
     def _idle(self) -> list[Solver]:

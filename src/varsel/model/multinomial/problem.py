@@ -39,7 +39,7 @@ class MultinomialProblem(ClassesProblem):
 
     def derivatives(self, eta: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         with self._bare_solver() as solver:
-            deviance = solver.fit_offset(eta, np.zeros_like(solver.origin)).deviance
+            deviance = solver.fit_offset(eta).deviance
             chances, own = solver.work.point[: len(eta)], np.arange(len(eta))
             curvature = -chances[:, None] * (self.weights * chances)
             curvature[own, own] += self.weights * chances
@@ -49,7 +49,13 @@ class MultinomialProblem(ClassesProblem):
         self, columns: np.ndarray, intercepts: np.ndarray, slopes: np.ndarray, deviance: float
     ) -> Estimate:
         parameters = np.append(intercepts if self.sample.intercept else [], slopes)
-        return self._point(columns, self._arranged(parameters[:, None])[:, 0], deviance)
+        return self._point(columns, parameters, deviance)
+
+    def _new_bare_solver(self) -> Solver:
+        """A penalised path has a linear predictor for every class, even for one with no rows."""
+        each = len(self.seen) - 1
+        data = self.data._replace(y=self.sample.y.astype(np.int64), predictors=each)
+        return Solver(data, self.span, 0, np.zeros(data.x.shape[1] * each))
 
     def _arranged(self, parameters: np.ndarray) -> np.ndarray:
         each, width = self.data.predictors, parameters.shape[1]
