@@ -1,4 +1,4 @@
-"""The proved best subset, by branch and bound. docs/exact-search.md derives the method."""
+"""The proved best subset, by branch and bound. docs/derivations derives its bounds."""
 
 from varsel.search.exact.best_subset import BestSubset
 
