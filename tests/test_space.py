@@ -54,7 +54,7 @@ def assert_same_models(table, expected):
 def test_the_full_model_matches_r(answer):
     frame = data(answer["data"])
     # R takes " Male" for the reference level, because its leading space sorts first.
-    frame = frame.astype(dict.fromkeys(frame.select_dtypes("str"), "category"))
+    frame = frame.astype(dict.fromkeys(frame.select_dtypes(exclude=["number", "bool"]), "category"))
     fit = ModelSpace(answer["formula"], frame, convention="r").fit()
     ours = {**fit.criteria, "r_aic": fit.criteria["aic"], "r_bic": fit.criteria["bic"]}
     ours |= {"n": fit.n, "f": fit.f_test.statistic}

@@ -24,7 +24,8 @@ def test_every_figure_matches_an_average_of_statsmodels_fits(family):
     np.testing.assert_allclose(result.models["weight"], np.sort(weights)[::-1], 1e-6)
     np.testing.assert_allclose(result.importance.sort_index(), importance[1:], 1e-6)
     spread = np.sqrt(weights @ (errors**2 + (values - mean) ** 2))
-    np.testing.assert_allclose(result.coefficients.T, [mean, spread, mean / importance], 1e-6)
+    table = result.coefficients.drop(columns=["lower", "upper"])
+    np.testing.assert_allclose(table.T, [mean, spread, mean / importance], 1e-6)
     np.testing.assert_allclose(result.predict(X), weights @ [fit.predict() for fit in fits], 1e-6)
 
 

@@ -70,6 +70,8 @@ class Kernel(CPUDispatcher):
         return self._machine_code(arguments)
 
     def _machine_code(self, arguments: tuple[Any, ...]) -> Callable[..., Any]:
+        if self._index is None:  # otherwise the cache says so, when it has nothing to load
+            _explain_the_wait()
         with clock.stopped():
             if self.types is None:
                 return super()._compile_for_args(*arguments)  # type: ignore[misc]

@@ -111,12 +111,14 @@ def fields_of(document: schema.SavedModel) -> dict[str, Any]:
     require(
         [each.shape for each in estimate.effects] == levels, "estimate.effects", "fit the levels"
     )
+    kind = resolve_family(name, **family)
+    require(kind.accepts(estimate, recipe.target.classes), "estimate", f"suit a {kind.name} model")
     facts = asdict(document.baseline)
     if facts["intercept"] is None:
         facts["intercept"] = recipe.intercept
     return {
         "recipe": recipe,
-        "family": resolve_family(name, **family),
+        "family": kind,
         "baseline": Baseline(**facts, family=document.kind),
         "estimate": estimate,
         "standardisers": _shaped(document.standardisers, "standardisers", len(estimate.slopes)),

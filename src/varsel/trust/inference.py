@@ -51,16 +51,19 @@ class Inference(Finding):
         How many standard errors a selected term's simultaneous interval reaches to each side.
     explanation
         What the intervals are for, and what they assume.
+    remarks
+        What the fit says of itself, such as which covariance it has.
     """
 
     kind: str
     level: float
     coefficients: pd.DataFrame
     explanation: str
+    remarks: tuple[str, ...] = ()
     multiplier: float | None = None
     ratio: str | None = None
 
-    in_json = ("kind", "level", "multiplier", "explanation", "coefficients")
+    in_json = ("kind", "level", "multiplier", "explanation", "remarks", "coefficients")
 
     def plot(self) -> Figure:
         """The slopes, or their ratios, with their intervals, as a matplotlib figure."""
@@ -80,7 +83,7 @@ class Inference(Finding):
         return Page(
             Heading("Inference after selection"),
             Table(shown, caption) if self.terms else Sentence("No term was chosen."),
-            Sentence(self.explanation),
+            map(Sentence, (self.explanation, *self.remarks)),
         )
 
 
@@ -131,7 +134,8 @@ def _split(study: Study, options: InferOptions, careful: bool) -> Inference:
     table[np.isin(np.append(columns, -1)[fit.shown_columns], undefined)] = np.nan
     blank = "The estimating rows lack a rare level, so some coefficients are blank."
     return Inference(
-        **study.describe(outcome, estimate.trouble, *estimate.notes, blank * bool(undefined)),
+        **study.describe(outcome, estimate.trouble, blank * bool(undefined)),
+        remarks=estimate.notes,
         kind="split",
         level=options.level,
         ratio=problem.family.ratio,
@@ -176,7 +180,8 @@ def _simultaneous(study: Study, full: FullModel, options: InferOptions) -> Infer
     sizes = f" of up to {max_size} terms" * (posi and max_size < len(problem.terms))
     apart = " A forced term's interval holds by itself, and is narrower." * bool(len(forced))
     return Inference(
-        **study.describe(outcome, estimate.trouble, *estimate.notes),
+        **study.describe(outcome, estimate.trouble),
+        remarks=estimate.notes,
         kind="posi" if posi else "scheffe",
         level=level,
         ratio=problem.family.ratio,
@@ -238,7 +243,8 @@ def _randomised(study: Study, full: FullModel, options: InferOptions) -> Inferen
     errors = np.linalg.norm(projection @ full.noise, axis=1) / (1 - share) ** 0.5
     reach, p = critical_value(options.level, whole.df), two_sided_p(slopes / errors, whole.df)
     return Inference(
-        **study.describe(outcome, *whole.notes),
+        **study.describe(outcome),
+        remarks=whole.notes,
         kind="randomised",
         level=options.level,
         ratio=problem.family.ratio,

@@ -117,7 +117,9 @@ class Run:
                     self._working[futures[-1]] = batch
                     del self._waiting[::-free]
                 for future in wait(futures, _pause(until), FIRST_COMPLETED).done:
-                    leftovers, models, nodes = future.result()
+                    # Dask may take a job for its twin that the last round cancelled.
+                    undone = self._working[future], list[Scored](), 0
+                    leftovers, models, nodes = undone if future.cancelled() else future.result()
                     for model in models:
                         self.incumbents.offer(model)
                     self._put_back(leftovers, nodes)
