@@ -91,6 +91,17 @@ def test_other_files_of_version_1_predict_as_they_did(name):
     assert "Coefficients" in str(loaded) or "refit" in str(loaded)
 
 
+@pytest.mark.parametrize("name", ["cox", "imputed", "multinomial", "absorbed"])
+def test_files_of_version_2_predict_as_they_did(name):
+    """Never write these files again. The predictions were made before the models were saved."""
+    folder = Path(__file__).parent
+    expected = json.loads((folder / "version-2-predictions.json").read_text())[name]
+    loaded = varsel.load(folder / f"version-2-{name}.json")
+    new = NEW.assign(dose=[1.5, np.nan]) if name == "imputed" else NEW
+    assert_allclose(loaded.predict(new, times=[15, 30] if name == "cox" else None), expected, 1e-12)
+    assert "dose" in str(loaded)
+
+
 def test_version_1_still_loads():
     """Never write this file again: it stands for the ones that users have."""
     loaded = varsel.load(Path(__file__).parent / "version-1.json")

@@ -18,7 +18,7 @@ from varsel.model.groups import Groups
 from varsel.model.logits.arrays import Data
 from varsel.model.logits.hazards import FLOW
 from varsel.model.logits.problem import LogitProblem
-from varsel.model.logits.solver import Fitted, Solver
+from varsel.model.logits.solver import LogitFit, Solver
 from varsel.sample import Sample
 from varsel.terms import Subset, Terms
 
@@ -198,7 +198,7 @@ class CoxProblem(LogitProblem):
         steps = steps if shifts is None else steps - shifts[sets.group_of_time]
         return {"times": sets.times, "strata": sets.strata.astype(float), "log_hazards": steps}
 
-    def _estimate(self, subset: Subset, solver: Solver, fitted: Fitted) -> Estimate:
+    def _estimate(self, subset: Subset, solver: Solver, fitted: LogitFit) -> Estimate:
         figures, columns, sets = self._unscaled(solver, fitted), fitted.columns, self.sets
         # The kernels' columns are centred by group, and the estimate's on the means of all rows.
         arrays = self._hazards(solver, self._shifts[:, columns] @ figures[:, 0])

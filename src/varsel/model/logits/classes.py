@@ -12,7 +12,7 @@ from varsel.errors import InputError
 from varsel.estimate import Estimate
 from varsel.model.logits.family import Classes
 from varsel.model.logits.problem import LogitProblem
-from varsel.model.logits.solver import Fitted, Solver
+from varsel.model.logits.solver import LogitFit, Solver
 from varsel.sample import Sample
 from varsel.terms import Subset, Terms
 
@@ -83,7 +83,7 @@ class ClassesProblem(LogitProblem):
         names = self.family.predictors(self.sample.classes)
         return replace(point, predictors=names, parallel=self.family.parallel)
 
-    def _estimate(self, subset: Subset, solver: Solver, fitted: Fitted) -> Estimate:
+    def _estimate(self, subset: Subset, solver: Solver, fitted: LogitFit) -> Estimate:
         figures = self._arranged(self._unscaled(solver, fitted))
         columns = fitted.columns[self.sample.intercept :]
         return Estimate(

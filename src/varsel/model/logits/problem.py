@@ -16,7 +16,7 @@ from varsel.model.glm.span import Span, column_scales
 from varsel.model.logits.arrays import Data
 from varsel.model.logits.newton import EXACT
 from varsel.model.logits.separation import penalise, unbounded_columns
-from varsel.model.logits.solver import Fitted, Solver
+from varsel.model.logits.solver import LogitFit, Solver
 from varsel.model.problem import Problem
 from varsel.sample import Sample
 from varsel.terms import Subset
@@ -42,7 +42,7 @@ class LogitProblem(Problem):
         return np.zeros(self.data.cuts + self.data.x.shape[1] * self.data.predictors)
 
     @abstractmethod
-    def _estimate(self, subset: Subset, solver: Solver, fitted: Fitted) -> Estimate:
+    def _estimate(self, subset: Subset, solver: Solver, fitted: LogitFit) -> Estimate:
         """The estimate of the solver's last fit."""
 
     def reaches(self, solver: Solver, directions: np.ndarray) -> np.ndarray:
@@ -58,7 +58,7 @@ class LogitProblem(Problem):
         return Span.of(self.triangle, self.terms, self.n, self.triangle.intercept)
 
     @cached_property
-    def null(self) -> Fitted:
+    def null(self) -> LogitFit:
         """The model with no terms."""
         fitted = Solver(self.data, self.span, 0, self.origin).fit((), tolerance=EXACT)
         if not fitted.converged:
@@ -76,7 +76,7 @@ class LogitProblem(Problem):
         """A solver of one's own, for models of up to this many design columns."""
         return Solver(self.data, self.span, columns, self.null.coefficients)
 
-    def solve(self, subset: Subset) -> Fitted:
+    def solve(self, subset: Subset) -> LogitFit:
         return self._solver_for(subset).fit(subset)
 
     def score(self, subset: Subset) -> tuple[float, int]:
@@ -140,7 +140,7 @@ class LogitProblem(Problem):
         scaled *= np.append(column_scales(self.triangle), 1.0)
         return scaled
 
-    def _unscaled(self, solver: Solver, fitted: Fitted) -> np.ndarray:
+    def _unscaled(self, solver: Solver, fitted: LogitFit) -> np.ndarray:
         """The parameters on the design's scale, and then the columns of their covariance's root."""
         scales = np.append(column_scales(self.triangle), 1.0)[fitted.columns]
         scales = np.concatenate([np.ones(self.data.cuts), scales.repeat(self.data.predictors)])

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy
 
-from varsel.model.logits.solver import Fitted, Solver
+from varsel.model.logits.solver import LogitFit, Solver
 from varsel.terms import Subset
 
 _FLAT = 1e-8
@@ -27,13 +27,13 @@ def unbounded_columns(solver: Solver, subset: Subset) -> np.ndarray:
     return solver.work.span.columns[: solver.rank][parts > 1e-3 * parts.max(initial=0)]
 
 
-def penalise(solver: Solver, subset: Subset) -> Fitted:
+def penalise(solver: Solver, subset: Subset) -> LogitFit:
     """Make Firth's fit, which minimises the deviance less log det(information) and is finite."""
     solver.visit(subset)
     # The search runs in coordinates in which the information starts as the identity.
     basis = solver.root
 
-    def visit(position: np.ndarray) -> Fitted:
+    def visit(position: np.ndarray) -> LogitFit:
         coefficients = solver.origin.copy()
         coefficients[solver.places] += solver.unmixed(basis @ position[:, None])[:, 0]
         return solver.visit(subset, coefficients)

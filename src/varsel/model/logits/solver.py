@@ -10,7 +10,7 @@ from varsel.model.logits.arrays import Data, Work
 from varsel.model.logits.newton import CONVERGED, SETTLED, fit
 
 
-class Fitted(NamedTuple):
+class LogitFit(NamedTuple):
     """Under separation the deviance is the limit that ever larger coefficients approach."""
 
     deviance: float
@@ -43,7 +43,7 @@ class Solver:
         cutoff: float = np.inf,
         tolerance: float = SETTLED,
         data: Data | None = None,
-    ) -> Fitted:
+    ) -> LogitFit:
         """Fit from `near`, or from the origin if the deviance there is above `ceiling`.
 
         The fit ends early if it proves that the model's deviance is above `cutoff`. `data` may
@@ -54,17 +54,17 @@ class Solver:
         aims, data = (cutoff, np.inf, 0.0, tolerance), data or self.data
         deviance, lower, self.rank, end = fit(data, work, terms, self.origin, ceiling, aims)
         columns = work.span.columns[: self.rank].copy()
-        return Fitted(deviance, lower, end == CONVERGED, columns, work.coefficients.copy())
+        return LogitFit(deviance, lower, end == CONVERGED, columns, work.coefficients.copy())
 
     def visit(
         self, subset: Iterable[int], at: np.ndarray | None = None, data: Data | None = None
-    ) -> Fitted:
+    ) -> LogitFit:
         """Find the deviance and its derivatives at some coefficients, and stay there."""
         return self.fit(subset, at, tolerance=np.inf, data=data)
 
     def fit_offset(
         self, offset: np.ndarray, near: np.ndarray | None = None, tolerance: float = np.inf
-    ) -> Fitted:
+    ) -> LogitFit:
         """Go to the model with no terms but this offset. A finite `tolerance` fits it."""
         data = self.data._replace(offset=np.ascontiguousarray(offset))
         return self.fit((), near, tolerance=tolerance, data=data)

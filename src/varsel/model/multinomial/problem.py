@@ -10,7 +10,7 @@ from varsel.errors import InputError
 from varsel.estimate import Estimate
 from varsel.model.logits.arrays import SOFTMAX, Data
 from varsel.model.logits.classes import UNSEEN, ClassesProblem
-from varsel.model.logits.solver import Fitted, Solver
+from varsel.model.logits.solver import LogitFit, Solver
 from varsel.sample import Sample
 from varsel.terms import Subset, Terms
 
@@ -68,6 +68,6 @@ class MultinomialProblem(ClassesProblem):
         observed = self.sample.y[:, None] == np.arange(len(self.seen))
         return (observed - self.family.probabilities(eta))[:, 1:]
 
-    def _estimate(self, subset: Subset, solver: Solver, fitted: Fitted) -> Estimate:
+    def _estimate(self, subset: Subset, solver: Solver, fitted: LogitFit) -> Estimate:
         note = f"Each class is compared with {self.sample.classes[0]!r}."
         return replace(super()._estimate(subset, solver, fitted), notes=(note,))

@@ -12,7 +12,7 @@ from varsel.estimate import Estimate
 from varsel.model.logits.arrays import THRESHOLDS, Data
 from varsel.model.logits.classes import UNSEEN, ClassesProblem
 from varsel.model.logits.newton import EXACT
-from varsel.model.logits.solver import Fitted, Solver
+from varsel.model.logits.solver import LogitFit, Solver
 from varsel.sample import Sample
 from varsel.terms import Terms
 
@@ -76,7 +76,7 @@ class OrdinalProblem(ClassesProblem):
             weights=data.weights * shares[:n], totals=data.totals * np.pad(shares[n:], 1)
         )
 
-    def _thresholds(self, solver: Solver, eta: np.ndarray) -> Fitted:
+    def _thresholds(self, solver: Solver, eta: np.ndarray) -> LogitFit:
         """Fit the intercepts to a linear predictor whose mean is near zero."""
         return solver.fit_offset(self.data.offset + eta, tolerance=EXACT)
 

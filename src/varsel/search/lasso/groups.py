@@ -11,7 +11,7 @@ from varsel.linalg import Triangle, qr_upper
 from varsel.terms import Subset, Terms
 
 
-class Groups:
+class Coordinates:
     """The new columns are the forced ones, the numeric ones, and then each other term's."""
 
     def __init__(self, terms: Terms, forced: Subset, triangle: Triangle, sparse: bool) -> None:

@@ -13,7 +13,7 @@ from varsel.linalg import Triangle
 from varsel.model.problem import Problem
 from varsel.sample import Sample
 from varsel.search.backends import backend
-from varsel.search.lasso.groups import Groups
+from varsel.search.lasso.groups import Coordinates
 from varsel.search.lasso.lars import Ending, Knots
 from varsel.search.lasso.solver import Derivatives, PathSolver, PenalisedFit
 
@@ -74,8 +74,8 @@ class Tracer(ABC):
         return self._posed.z.size
 
     @cached_property
-    def groups(self) -> Groups:
-        return Groups(self.problem.terms, self.problem.forced, self.triangle, self.l1 == 1)
+    def groups(self) -> Coordinates:
+        return Coordinates(self.problem.terms, self.problem.forced, self.triangle, self.l1 == 1)
 
     def trace(
         self,

@@ -5,7 +5,7 @@ import numpy as np
 from varsel.model.logits.arrays import BATCH
 from varsel.model.logits.moves import screen
 from varsel.model.logits.problem import LogitProblem
-from varsel.model.logits.solver import Fitted
+from varsel.model.logits.solver import LogitFit
 from varsel.sample import Sample
 from varsel.search.stepwise.scorer import Trials, toggled
 from varsel.terms import Subset
@@ -47,7 +47,7 @@ class LogitScorer:
     def deviance_on(self, sample: Sample) -> float:
         return self._problem.deviance_of(self._problem.estimate(self._subset), sample)
 
-    def _arrive(self, subset: Subset, near: Fitted) -> None:
+    def _arrive(self, subset: Subset, near: LogitFit) -> None:
         widths = self._widths
         needed = int(widths[list(subset)].sum() + widths.max(initial=0)) + BATCH
         if min(needed, widths.sum()) > self._room:
@@ -59,9 +59,9 @@ class LogitScorer:
             near if near is self._last and subset == self._held else self._fit(subset, near),
         )
         self.deviance, self.rank = self._fitted.deviance, self._fitted.rank
-        self._neighbours: dict[int, Fitted] = {}
+        self._neighbours: dict[int, LogitFit] = {}
 
-    def _fit(self, subset: Subset, near: Fitted) -> Fitted:
+    def _fit(self, subset: Subset, near: LogitFit) -> LogitFit:
         fitted = self._solver.fit(subset, near.coefficients, self._problem.null.deviance)
         if not fitted.converged:
             self.notes = ("The fit of a model on the way did not converge.",)

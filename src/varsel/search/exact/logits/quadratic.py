@@ -12,7 +12,7 @@ import numpy as np
 from varsel.linalg import Triangle
 from varsel.model.logits.newton import EXACT, ROUNDING
 from varsel.model.logits.problem import LogitProblem
-from varsel.model.logits.solver import Fitted, Solver
+from varsel.model.logits.solver import LogitFit, Solver
 from varsel.search.exact.rules import FREE, IN
 
 LEAST_DAMPING = 0.47
@@ -27,7 +27,7 @@ class Minorant(NamedTuple):
 
     triangle: Triangle
     constant: float
-    centre: Fitted
+    centre: LogitFit
 
     def fit(self, columns: np.ndarray) -> tuple[np.ndarray, float, int]:
         """Coefficients from which to fit these design columns, and their RSS and rank."""
@@ -74,7 +74,11 @@ def minorant(
 
 
 def _triangular(
-    problem: LogitProblem, solver: Solver, centre: Fitted, columns: np.ndarray, gradient: np.ndarray
+    problem: LogitProblem,
+    solver: Solver,
+    centre: LogitFit,
+    columns: np.ndarray,
+    gradient: np.ndarray,
 ) -> Minorant:
     """The solver's damped quadratic in the slopes alone, with the intercepts at their best."""
     base = solver.count - len(columns)
