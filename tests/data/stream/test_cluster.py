@@ -49,14 +49,14 @@ def fatal_once(marker):
 
 
 class Sabotaged(Executor):
-    """The cluster's executor, except that the second job kills its worker."""
+    """The cluster's executor, except that one job after the first kills its worker."""
 
     def __init__(self, client, marker):
         self.executor, self.strike, self.jobs = client.get_executor(), fatal_once(marker), 0
 
     def submit(self, function, *arguments):
         self.jobs += 1
-        strike = self.strike if self.jobs == 2 else int
+        strike = self.strike if self.jobs >= 2 else int
 
         def job(*arguments):
             strike()
