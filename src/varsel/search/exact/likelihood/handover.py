@@ -26,6 +26,7 @@ MOST_FINDS = 600
 """After so many, what is left goes back to the likelihood tree, for closer quadratics."""
 
 _ROUGH_NODES = 10_000
+_ROUGH_STEPS = 60  # of a millisecond or two each, though with dependent columns a step is one node
 
 
 class _Finds(Incumbents):
@@ -62,7 +63,10 @@ def favourite(triangle: Triangle, task: Task, incumbents: Incumbents) -> Scored 
     criterion = resolve(price if 0 < price < np.inf else 0.0, linear.baseline)
     rough = Incumbents(linear, rules, criterion, by_size=False, top=1, within=None)
     whole = Task(task.state, np.where(task.bounds <= incumbents.limits, 0, np.inf))
-    Run(GaussianTree(linear, rules), rough, [whole], _ROUGH_NODES).work(np.inf)
+    run = Run(GaussianTree(linear, rules), rough, [whole], _ROUGH_NODES)
+    for _ in range(_ROUGH_STEPS):
+        if run.active:
+            run.work(until=-np.inf)
     return rough.best()
 
 
