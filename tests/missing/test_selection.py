@@ -214,3 +214,10 @@ def test_absorbed_effects_are_pooled_and_reach_the_predictions():
     fit = varsel.ModelSpace.from_imputations("y ~ a", tables, absorb="firm").fit()
     each = [sm.OLS.from_formula("y ~ a + C(firm)", table).fit().predict(frame) for table in tables]
     np.testing.assert_allclose(fit.predict(frame), np.mean(each, axis=0), atol=1e-8)
+
+
+def test_a_full_model_that_is_too_slow_to_pool_gives_way_to_expected_values(monkeypatch):
+    assert space_of("binomial").best().criterion_label == "pooled Wald BIC"
+    monkeypatch.setattr("varsel.missing.problem._MOST_WORK", 100)
+    assert space_of("binomial").best().criterion_label == "expected-value BIC"
+    assert space_of("gaussian").best().criterion_label == "pooled Wald BIC"

@@ -23,6 +23,7 @@ Pose = Callable[[Sample], Problem]
 """Makes the problem of complete rows, with any robust errors in its estimates. It must pickle."""
 
 _MOST_KEPT = 10_000_000  # numbers
+_MOST_WORK = 1e10  # multiplications in one Newton step on every imputation; beyond it, minutes
 _ROWS_PER_PARAMETER = 2
 _LEAST_DEVIANCE = 0.25
 """With a smaller share of the null deviance left, separation is too wide for Wald statistics."""
@@ -162,6 +163,9 @@ def _full_estimate(pooled: Pooled) -> Estimate | None:
     baseline, everything = pooled.baseline, pooled.everything
     parameters = baseline.parameters(baseline.columns + baseline.intercept)
     if everything is None or _ROWS_PER_PARAMETER * parameters > baseline.n:
+        return None
+    work = len(pooled.imputations) * pooled.n * parameters**2
+    if work > _MOST_WORK and not baseline.gaussian and pooled.rows("Imputation").clusters is None:
         return None
 
     def for_choosing(firth: bool, problem: Problem) -> Estimate:
