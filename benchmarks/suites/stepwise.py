@@ -21,7 +21,7 @@ def simulated(n, p, signals):
     return X, X[:, rng.choice(p, signals, replace=False)].sum(axis=1) + rng.standard_normal(n)
 
 
-def ours(X, y, search, criterion=None, family="gaussian", **options):
+def ours(X, y, search, criterion="bic", family="gaussian", **options):
     def call():
         return varsel.ModelSpace.from_arrays(X, y, family=family).select(
             search, criterion, **options
@@ -148,5 +148,5 @@ CASES = {
     "lasso, 5,000 × 100": partial(lasso, 5_000, 100),
     "lasso, 5,000 × 500": partial(lasso, 5_000, 500),
     "50 forward steps, 500 × 50,000": partial(wide, "forward", criterion="rss", max_size=50),
-    "lasso, 500 × 50,000": partial(wide, "lasso"),
+    "lasso, 500 × 50,000": partial(wide, "lasso", criterion=None),
 }
