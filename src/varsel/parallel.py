@@ -2,13 +2,14 @@
 
 import os
 import threading
+import uuid
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -56,6 +57,18 @@ def single_threaded_blas() -> Iterator[None]:
                 active = False
 
 
+def submit(executor: Executor, function: Callable[..., Result], *arguments: Any) -> Future[Result]:
+    """Submit a job that is like no other.
+
+    Dask takes jobs with equal arguments for one, so cancelling a job would spoil its later twin.
+    """
+    return executor.submit(_labelled, uuid.uuid4().hex, function, *arguments)
+
+
+def _labelled(label: str, function: Callable[..., Result], *arguments: Any) -> Result:
+    return function(*arguments)
+
+
 def ordered_map(
     function: Callable[[Item], Result],
     items: Iterable[Item],
@@ -78,7 +91,7 @@ def ordered_map(
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:
-            pending.append(pool.submit(function, item))
+            pending.append(submit(pool, function, item))
             if executor is None and len(pending) >= 2 * threads:
                 yield pending.popleft().result()
         while pending:

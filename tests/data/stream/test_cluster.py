@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import Executor
 
 import dask.dataframe as dd
@@ -16,6 +17,7 @@ from tables import assert_same_json
 
 from varsel import ModelSpace
 from varsel.errors import InputError
+from varsel.parallel import submit
 from varsel.search.exact import schedule
 
 pytestmark = pytest.mark.xdist_group("cluster")
@@ -97,6 +99,13 @@ def test_a_bad_cell_on_a_worker_is_named(client):
 def test_a_dask_frame_can_be_loaded(client):
     space = ModelSpace("y ~ .", dd.from_pandas(FRAME, npartitions=3), stream=False)
     assert space.forward("press").terms == ModelSpace("y ~ .", FRAME).forward("press").terms
+
+
+def test_cancelling_a_job_spares_its_twin(client):
+    executor = client.get_executor()
+    first, twin = (submit(executor, time.sleep, 0.5) for _ in range(2))
+    assert first.cancel()
+    assert twin.result(timeout=60) is None
 
 
 def test_a_worker_dies_in_the_exact_search(client, tmp_path, monkeypatch):

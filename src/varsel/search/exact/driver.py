@@ -13,6 +13,7 @@ from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExec
 import numpy as np
 
 from varsel.compiled import clock
+from varsel.parallel import submit
 from varsel.search.exact.incumbents import Incumbents
 from varsel.search.exact.rules import IN, OUT
 from varsel.search.exact.tree import Branch, Task, Tree
@@ -113,13 +114,11 @@ class Run:
             while self.active and clock() < until:
                 for free in range(min((jobs or _JOBS) - len(futures), len(self._waiting)), 0, -1):
                     batch = self._waiting[::-free]
-                    futures.append(executor.submit(_job, self.tree, self.incumbents, batch))
+                    futures.append(submit(executor, _job, self.tree, self.incumbents, batch))
                     self._working[futures[-1]] = batch
                     del self._waiting[::-free]
                 for future in wait(futures, _pause(until), FIRST_COMPLETED).done:
-                    # Dask may take a job for its twin that the last round cancelled.
-                    undone = self._working[future], list[Scored](), 0
-                    leftovers, models, nodes = undone if future.cancelled() else future.result()
+                    leftovers, models, nodes = future.result()
                     for model in models:
                         self.incumbents.offer(model)
                     self._put_back(leftovers, nodes)
