@@ -11,7 +11,7 @@ import pandas as pd
 import varsel
 from benchmarks.harness import Python, R
 from benchmarks.suites.census import load
-from varsel.missing.chains import Chains
+from varsel.missing.chains import Chain
 from varsel.parallel import single_threaded_blas
 
 
@@ -45,8 +45,8 @@ def sweeps(make, count):
         pairs = zip(candidates.items(), factors, strict=True)
         values = np.column_stack([coded(c) if is_factor else c for (_, c), is_factor in pairs])
         with single_threaded_blas():
-            chains = Chains(values, factors, frame[["y"]].to_numpy(), np.random.default_rng(0))
-            return [chains.sweep(afresh=sweep == 0) for sweep in range(count)]
+            chain = Chain(values, factors, frame[["y"]].to_numpy(), np.random.default_rng(0))
+            return [chain.sweep(afresh=sweep == 0) for sweep in range(count)]
 
     code = f"suppressWarnings(mice(d, m = 1, maxit = {count}, printFlag = FALSE))"
     return [Python("varsel", impute), R("mice", code, {"d": frame}, needs="mice")]

@@ -75,6 +75,13 @@ class Terms:
         chosen[list(subset)] = True
         return chosen[self.owner].nonzero()[0]
 
+    def cut(self, subset: Subset) -> Self:
+        """These terms alone, with no marginality among them."""
+        columns = self.columns(subset)
+        starts = np.append(0, np.diff(self.starts)[list(subset)].cumsum())
+        column_names = tuple(self.column_names[column] for column in columns.tolist())
+        return type(self)(tuple(self.names_of(subset)), starts, column_names, self.spare[columns])
+
     def with_parents(self, subset: Iterable[int]) -> Subset:
         """The smallest model that holds these terms and obeys marginality."""
         terms = set(subset)

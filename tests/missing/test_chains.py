@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from varsel.missing.chains import Chains, impute
+from varsel.missing import chains, work
+from varsel.missing.chains import Chain, impute
 
 
 def awkward(seed):
@@ -29,14 +30,25 @@ def test_the_seed_decides():
     assert np.array_equal(first, again) and not np.array_equal(first, other)
 
 
+@pytest.mark.parametrize(("module", "name"), [(work, "_WORTH_THREADS"), (chains, "_MOST_PRODUCTS")])
+def test_threads_and_kept_products_change_only_the_speed(module, name, monkeypatch):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(60, 25))
+    values[rng.random(values.shape) < 0.1] = np.nan
+    arguments = values, [False] * 25, rng.normal(size=(60, 1)), 10, 0
+    expected = impute(*arguments)
+    monkeypatch.setattr(module, name, 0)
+    np.testing.assert_array_equal(impute(*arguments), expected)
+
+
 def test_the_cross_products_follow_the_table():
     rng = np.random.default_rng(0)
     values = np.column_stack([rng.normal(size=(200, 3)), rng.integers(0, 4, 200)])
     values[rng.random(values.shape) < 0.3] = np.nan
-    chains = Chains(values, [False, False, False, True], rng.normal(size=(200, 1)), rng)
+    chain = Chain(values, [False, False, False, True], rng.normal(size=(200, 1)), rng)
     for _ in range(5):
-        chains.sweep()
-    np.testing.assert_allclose(chains.products, chains.table.T @ chains.table, atol=1e-9)
+        chain.sweep()
+    np.testing.assert_allclose(chain.products, chain.table.T @ chain.table, atol=1e-9)
 
 
 def test_a_factor_keeps_its_shares_given_a_predictor():

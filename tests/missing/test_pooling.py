@@ -1,10 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from incomplete_tables import completed, formula
+from incomplete_tables import RESPONSES, completed, formula
 from r_answers import answers
 
 from varsel import InputError, ModelSpace
+from varsel.missing import work
 
 FRAMES = completed()
 
@@ -15,6 +16,29 @@ def test_pooling_equals_mice(family):
     table = space.fit(["a", "b", "g"]).coefficients
     for name, expected in answers("missing")[family].items():
         np.testing.assert_allclose(table[name], expected, rtol=1e-8, atol=1e-12, err_msg=name)
+
+
+@pytest.mark.parametrize("terms", [[], ["b", "g"]])
+@pytest.mark.parametrize(
+    ("family", "options", "firth"),
+    [
+        *((family, {}, False) for family in RESPONSES),
+        ("binomial", {}, True),
+        ("poisson", {"cov": "HC1"}, False),
+    ],
+)
+def test_the_pooled_fit_follows_from_the_separate_fits(family, options, firth, terms, monkeypatch):
+    monkeypatch.setattr(work, "_WORTH_THREADS", 0)
+    # The counts are overdispersed, so the Poisson fits are by quasi-likelihood.
+    frames = [frame.assign(count=frame["count"] ** 2) for frame in FRAMES]
+    spaces = [ModelSpace(formula(family), frame, family=family, **options) for frame in frames]
+    tables = [space.fit(terms, firth=firth).coefficients for space in spaces]
+    draws, errors = (np.array([t[name] for t in tables]) for name in ("estimate", "std_error"))
+    total = np.mean(errors**2, axis=0) + (1 + 1 / len(frames)) * draws.var(axis=0, ddof=1)
+    space = ModelSpace.from_imputations(formula(family), frames, family=family, **options)
+    pooled = space.fit(terms, firth=firth).coefficients
+    np.testing.assert_allclose(pooled["estimate"], draws.mean(axis=0), rtol=1e-6)
+    np.testing.assert_allclose(pooled["std_error"], total**0.5, rtol=1e-6)
 
 
 def test_a_whole_term_has_the_pooled_test():

@@ -5,15 +5,16 @@ rows are matched on their predictions. All the regressions come from one matrix 
 which is corrected for the few rows that change.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
-from itertools import islice
+from typing import Self
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dtrtrs
+from scipy.linalg.lapack import dtrtrs
 
+from varsel.missing.work import for_each
 from varsel.parallel import single_threaded_blas
-from varsel.show.progress import progress
 
 WARM_UP, KEPT = 3, 4
 """A chain's first sweeps are discarded, and each of the next is one imputation."""
@@ -24,6 +25,8 @@ _MOST_LEVELS = 40
 _MOST_COLUMNS = 300
 _SCREENED = 60
 """In a table with more than `_MOST_COLUMNS`, a variable has at most so many predictors."""
+_MOST_PRODUCTS = 1000
+"""With more columns than this, each regression makes its own few cross-products."""
 _ROWS_PER_PREDICTOR = 3
 _FEW_GAPS = 0.02
 _RIDGE = 1.0
@@ -38,14 +41,15 @@ def impute(
     A factor's column holds codes from 0. Each column needs an observed value. The columns of
     `response` are complete, and predict every variable.
     """
-    columns = np.nonzero(np.isnan(values.T))[0]
-    cells = np.empty((count, len(columns)))
-    with single_threaded_blas(), progress("Imputing", count) as bar:
-        chains = Chains(values, factors, response, np.random.default_rng(seed))
-        for number, donors in enumerate(islice(chains.imputations(), count)):
-            cells[number] = values[donors, columns]
-            bar.update(number + 1)
-    return cells
+    columns, seeds = np.nonzero(np.isnan(values.T))[0], np.random.default_rng(seed)
+    with single_threaded_blas():
+        start = Chain(values, factors, response, seeds)
+
+        def run(random: np.random.Generator) -> np.ndarray:
+            return values[start.fork(random).imputations(), columns]
+
+        chains = for_each("Imputing", run, seeds.spawn(-(-count // KEPT)), *start.table.shape)
+    return np.vstack(chains)[:count]
 
 
 @dataclass(frozen=True)
@@ -57,13 +61,15 @@ class Equation:
     observed: np.ndarray
     own: slice
     """Its columns in the coded table."""
-    columns: np.ndarray | None
-    """The ascending columns that it involves, with its own, if those are not all."""
+    columns: np.ndarray | slice
+    """The ascending columns that it involves, with its own."""
+    place: slice
+    """Where its own are among those."""
     levels: np.ndarray | None
     """For a factor of three levels or more, that of each observed row, from the commonest."""
 
 
-class Chains:
+class Chain:
     def __init__(
         self,
         values: np.ndarray,
@@ -83,21 +89,22 @@ class Chains:
             for at, j in enumerate(order.tolist())
             if gaps[:, j].any()
         ]
-        is_shared = any(equation.columns is None for equation in self.equations)
-        self.products = self.table.T @ self.table if is_shared else None
+        self.products = self.table.T @ self.table if starts[-1] <= _MOST_PRODUCTS else None
 
-    def imputations(self) -> Iterator[np.ndarray]:
-        """The donor of each gap, without end.
+    def fork(self, random: np.random.Generator) -> Self:
+        """A chain that goes on from here by itself."""
+        other = copy(self)
+        other.random, other.table, other.products = random, self.table.copy(), copy(self.products)
+        return other
 
-        Variables that are missing together and closely related change slowly, so each chain is
-        short. It starts by predicting each variable from only those before it.
+    def imputations(self) -> np.ndarray:
+        """A row for each imputation, with the donor of each gap.
+
+        Variables that are missing together and closely related change slowly, so a chain is short.
+        It starts by predicting each variable from only those before it.
         """
         warm_up = WARM_UP if len(self.equations) > 1 else 0
-        while True:
-            for sweep in range(warm_up + KEPT):
-                donors = self.sweep(afresh=sweep == 0)
-                if sweep >= warm_up:
-                    yield donors
+        return np.array([self.sweep(afresh=at == 0) for at in range(warm_up + KEPT)][warm_up:])
 
     def sweep(self, afresh: bool = False) -> np.ndarray:
         donors = {each.variable: self._update(each, afresh) for each in self.equations}
@@ -105,7 +112,8 @@ class Chains:
 
     def _equation(self, variable: int, gaps: np.ndarray, own: slice) -> Equation:
         observed, width = np.flatnonzero(~gaps), self.table.shape[1]
-        room, columns = len(observed) // _ROWS_PER_PREDICTOR, None
+        room, place = len(observed) // _ROWS_PER_PREDICTOR, own
+        columns: np.ndarray | slice = slice(None)
         if gaps.mean() < _FEW_GAPS and width > 2 * _SCREENED:  # they cannot sway any estimate
             room = min(room, _SCREENED // 3)
         if width > min(room + own.stop - own.start, _MOST_COLUMNS):
@@ -117,23 +125,19 @@ class Chains:
             related[: self.lead] = related[own] = -1
             best = np.argsort(-related, kind="stable")[: min(room, _SCREENED)]
             columns = np.unique(np.r_[: self.lead, own, best])
+            place = slice(*columns.searchsorted([own.start, own.stop]).tolist())
         levels = self.table[observed, own].argmax(axis=1) if own.stop - own.start > 1 else None
-        return Equation(variable, np.flatnonzero(gaps), observed, own, columns, levels)
+        return Equation(variable, np.flatnonzero(gaps), observed, own, columns, place, levels)
 
     def _update(self, equation: Equation, afresh: bool) -> np.ndarray:
         """Fill one variable's gaps again, and return their donors."""
         table, gaps, observed, own = self.table, equation.gaps, equation.observed, equation.own
         lacking = table.take(gaps, axis=0)
-        if (columns := equation.columns) is None:
-            products = self.products - lacking.T @ lacking
-            fitted, drawn = self._regress(products, own, len(observed), afresh)
-            offered, wanted = (table @ fitted).take(observed, axis=0), lacking @ drawn
-        else:
-            rows = table.take(columns, axis=1).take(observed, axis=0)
-            first = int(columns.searchsorted(own.start))
-            place = slice(first, first + own.stop - own.start)
-            fitted, drawn = self._regress(rows.T @ rows, place, len(observed), afresh)
-            offered, wanted = rows @ fitted, lacking[:, columns] @ drawn
+        columns, place = equation.columns, equation.place
+        rows, known = table[:, columns], lacking[:, columns]
+        every = rows.T @ rows if self.products is None else self.products[columns][:, columns]
+        fitted, drawn = self._regress(every - known.T @ known, place, len(observed), afresh)
+        offered, wanted = (rows @ fitted).take(observed, axis=0), known @ drawn
         if equation.levels is None:
             donors = observed[self._match(offered[:, 0], wanted[:, 0])]
         else:
@@ -154,8 +158,8 @@ class Chains:
         right, total = products[:, own].copy(), products[own, own].copy()
         right[unused] = products[unused] = products[:, unused] = 0
         products.flat[:: len(products) + 1] += _RIDGE
-        lower = dpotrf(products.T, lower=True, clean=False, overwrite_a=True)[0]
-        effects = dtrtrs(lower, right, lower=True)[0]
+        upper = np.linalg.cholesky(products).T  # SciPy's would hold up the other threads.
+        effects = dtrtrs(upper, right, trans=1)[0]
         df = max(rows - (own.start if afresh else len(products) - len(total)), 2)
         residual = (total - effects.T @ effects) / self.random.chisquare(df)
         if len(total) == 1:
@@ -165,7 +169,7 @@ class Chains:
             root = (axes * np.sqrt(abs(variances))).T
         noise = self.random.standard_normal(effects.shape) @ root
         noise[unused] = 0
-        both = dtrtrs(lower, np.concatenate([effects, effects + noise], axis=1), True, 1)[0]
+        both = dtrtrs(upper, np.concatenate([effects, effects + noise], axis=1))[0]
         return both[:, : len(total)], both[:, len(total) :]
 
     def _match(self, offered: np.ndarray, wanted: np.ndarray) -> np.ndarray:

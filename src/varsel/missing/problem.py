@@ -1,9 +1,10 @@
 """One selection across all the imputations, and the pooled fit of whatever it chooses."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, reduce
+from typing import Any
 
 import numpy as np
 
@@ -12,15 +13,17 @@ from varsel.errors import InputError
 from varsel.estimate import Estimate
 from varsel.missing.imputations import Imputations
 from varsel.missing.rubin import pool
+from varsel.missing.work import for_each
 from varsel.model.problem import Problem
 from varsel.model.wald import on_estimates
 from varsel.model.wrapper import Wrapper
 from varsel.sample import Sample
-from varsel.show.progress import progress
 from varsel.terms import Subset
 
-Pose = Callable[[Sample], Problem]
-"""Makes the problem of complete rows, with any robust errors in its estimates. It must pickle."""
+Pose = Callable[..., Problem]
+"""Makes the problem of a complete sample, with any robust errors in its estimates. Keywords replace
+its terms or settings. It must pickle."""
+Estimator = Callable[[Problem, Subset], Estimate]
 
 _MOST_KEPT = 10_000_000  # numbers
 _MOST_WORK = 1e10  # multiplications in one Newton step on every imputation; beyond it, minutes
@@ -50,7 +53,7 @@ class Pooled(Wrapper):
         return problem.ordinary if isinstance(problem, Wrapper) else problem
 
     def forcing(self, forced: Subset) -> "Pooled":
-        pose = partial(_forcing, self.pose, forced)
+        pose = partial(self.pose, forced=forced)
         return replace(self, forced=forced, inner=self.inner.forcing(forced), pose=pose)
 
     def take(self, rows: np.ndarray | slice) -> "Pooled":
@@ -70,48 +73,62 @@ class Pooled(Wrapper):
 
     def estimate(self, subset: Subset, firth: bool = False) -> Estimate:
         if (subset, firth) not in self.known:
-            self.known[subset, firth] = self.pool(subset, lambda each: each.estimate(subset, firth))
+            pooled = self.pool(subset, lambda each, own: each.estimate(own, firth))
+            completion = self.imputations.completion(self.terms.columns(subset)) if subset else None
+            self.known[subset, firth] = replace(pooled, completion=completion)
         return self.known[subset, firth]
 
-    def pool(self, subset: Subset, estimator: Callable[[Problem], Estimate]) -> Estimate:
-        estimates, baseline = self._estimates(subset, estimator), self.baseline
+    def pool(self, subset: Subset, estimator: Estimator) -> Estimate:
+        """A column that is redundant in any imputation has a coefficient in none."""
+        first, baseline = estimator(self.inner, subset), self.baseline
+        columns = self.terms.columns(subset)
+        if self._triangles_serve and not first.effects:
+            estimates = [estimator(each, subset) for each in self._compact]
+        else:
+            estimates = self._estimates(subset, estimator, first, columns)
+        while len({each.columns.tobytes() for each in estimates}) > 1:
+            common = reduce(np.intersect1d, (each.columns for each in estimates))
+            estimates = self._estimates(subset, estimator, first, common)
         df = baseline.residual_df(len(estimates[0].columns) + baseline.intercept)
         if self.family.response == "survival":  # as in mice, the events stand for the rows
             df += baseline.size - baseline.n
-        completion = self.imputations.completion(self.terms.columns(subset)) if subset else None
-        return replace(pool(estimates, min(df, estimates[0].df)), completion=completion)
+        return replace(pool(estimates, min(df, estimates[0].df)), notes=first.notes)
 
     def _estimates(
-        self, subset: Subset, estimator: Callable[[Problem], Estimate]
+        self, subset: Subset, estimator: Estimator, first: Estimate, kept: np.ndarray
     ) -> list[Estimate]:
-        """One for each imputation. A column that is redundant in any has a coefficient in none."""
-        columns, problems = self.terms.columns(subset), self._problems()
-        while True:
-            with progress("Pooling", len(self.imputations)) as bar:
-                estimates = []
-                for problem in problems:
-                    estimates.append(estimator(problem))
-                    bar.update(len(estimates))
-            common = reduce(np.intersect1d, (each.columns for each in estimates))
-            if all(len(each.columns) == len(common) for each in estimates):
-                return estimates
-            kept = ~np.isin(np.arange(len(self.terms.spare)), np.setdiff1d(columns, common))
-            problems = map(partial(self._without, kept), self.imputations)
+        """Pose each imputation on the model's own columns, with zeros in all but those `kept`."""
+        columns, baseline = self.terms.columns(subset), self.baseline
+        near = replace(first, columns=columns.searchsorted(first.columns))
+        settings: dict[str, Any] = {
+            "terms": self.terms.cut(subset),
+            "forced": (),
+            # The first imputation decides for all whether the counts are overdispersed.
+            "variance": baseline.variance if baseline.quasi else 1.0,
+            "near": None if first.trouble else near,
+        }
 
-    def _without(self, kept: np.ndarray, sample: Sample) -> Problem:
-        return self.pose(replace(sample, x=sample.x * kept))
+        def estimate(number: int) -> Estimate:
+            sample = self.imputations.sample(number)
+            sample = replace(sample, x=sample.x[:, columns] * np.isin(columns, kept))
+            found = estimator(self.pose(sample, **settings), tuple(range(len(subset))))
+            return replace(found, columns=columns[found.columns])
 
-    def _problems(self) -> Iterable[Problem]:
-        """Each is made when it is needed and then let go, unless a small triangle holds all."""
+        return for_each("Pooling", estimate, range(len(self.imputations)), self.n, len(columns) + 8)
+
+    @cached_property
+    def _triangles_serve(self) -> bool:
+        """Whether each imputation's rows can give way to a triangle, and all those be kept."""
         is_small = len(self.terms.spare) ** 2 * len(self.imputations) < _MOST_KEPT
-        has_effects = self.rows("Imputation").absorbed is not None  # a triangle lacks them
-        if is_small and not has_effects and self.inner.compact().sample is None:
-            return self._compact
-        return map(self.pose, self.imputations)
+        return is_small and self.inner.compact().sample is None
 
     @cached_property
     def _compact(self) -> list[Problem]:
-        return [self.pose(sample).compact() for sample in self.imputations]
+        def compact(number: int) -> Problem:
+            return self.pose(self.imputations.sample(number)).compact()
+
+        numbers = range(len(self.imputations))
+        return for_each("Pooling", compact, numbers, self.n, len(self.terms.spare))
 
 
 class Expected(Wrapper):
@@ -136,10 +153,6 @@ class Expected(Wrapper):
 
     def reliable(self, subset: Subset) -> bool:
         return self.ordinary.reliable(subset)
-
-
-def _forcing(pose: Pose, forced: Subset, sample: Sample) -> Problem:
-    return pose(sample).forcing(forced)
 
 
 def selectable(pooled: Problem) -> Problem:
@@ -168,8 +181,8 @@ def _full_estimate(pooled: Pooled) -> Estimate | None:
     if work > _MOST_WORK and not baseline.gaussian and pooled.rows("Imputation").clusters is None:
         return None
 
-    def for_choosing(firth: bool, problem: Problem) -> Estimate:
-        return problem.for_choosing(problem.estimate(everything, firth))
+    def for_choosing(firth: bool, problem: Problem, subset: Subset) -> Estimate:
+        return problem.for_choosing(problem.estimate(subset, firth))
 
     first = pooled.inner.estimate(everything)
     is_mild = pooled.has_firth and first.deviance > _LEAST_DEVIANCE * baseline.null_deviance

@@ -36,6 +36,8 @@ class Problem(ABC):
     convention: str = "statsmodels"
     variance: float | None = None
     """The user's value for Cp's s² or quasi-AIC's ĉ, in place of the full model's."""
+    near: Estimate | None = None
+    """A fit of all the terms to similar rows, from which iterations may start."""
 
     least_squares: ClassVar[bool] = False
     """Whether every model's deviance is its RSS on `triangle`."""

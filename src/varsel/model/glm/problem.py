@@ -107,8 +107,18 @@ class GeneralisedProblem(Problem):
     def has_firth(self) -> bool:
         return not self.family.has_dispersion
 
+    @cached_property
+    def start(self) -> np.ndarray:
+        """The coefficients from which a fit starts."""
+        if (near := self.near) is None:
+            return self.null.coefficients
+        start, spreads = np.zeros(len(self.data.x)), self.triangle.norms / self.n**0.5
+        start[near.columns] = near.slopes * spreads[near.columns]
+        start[-1] = near.centred_coefficients[0] if near.intercept else 0
+        return start
+
     def solve(self, subset: Subset) -> Fitted:
-        return solve(self.data, subset, self.null.coefficients)
+        return solve(self.data, subset, self.start, 2 * abs(self.null.deviance) + 1)
 
     def score(self, subset: Subset) -> tuple[float, int]:
         fitted = self.solve(subset)
@@ -128,7 +138,7 @@ class GeneralisedProblem(Problem):
         notes = []
         if firth and fitted.rank:
             notes = [separation.described(data, family, self.terms, fitted), FIRTH]
-            fitted = separation.penalise(data, family, fitted)
+            fitted = separation.penalise(data, family, fitted, self.start)
         if self._quasi:
             notes += overdispersion_notes(family, self.baseline)
         columns = fitted.columns[data.intercept :]

@@ -81,11 +81,9 @@ def _unbounded(data: Observations, family: Generalised, terms: Terms, fitted: Fi
     return np.unique(terms.owner[columns[columns < len(terms.owner)]]).tolist()
 
 
-def penalise(data: Observations, family: Generalised, fitted: Fitted) -> Fitted:
+def penalise(data: Observations, family: Generalised, fitted: Fitted, near: np.ndarray) -> Fitted:
     """Make Firth's fit, which minimises the deviance less log det(information) and is finite."""
-    x = data.x[fitted.columns, : len(data.y)].T
-    origin = np.zeros(fitted.rank)
-    origin[: data.intercept] = data.level
+    x, origin = data.x[fitted.columns, : len(data.y)].T, near[fitted.columns]
 
     def expected(eta: np.ndarray) -> np.ndarray:
         return data.weights * np.maximum(information(family, eta), 1e-300)
@@ -117,7 +115,7 @@ def penalise(data: Observations, family: Generalised, fitted: Fitted) -> Fitted:
         value, gradient, weights = objective(position)
         for _ in range(_FIRTH_STEPS):
             rows = z * weights[:, None] ** 0.5
-            step = np.linalg.solve(2 * rows.T @ rows, gradient)
+            step = np.linalg.solve(rows.T @ rows, gradient / 2)
             if not (decrement := step @ gradient) > 1e-16:
                 break
             while not (trial := objective(position - step))[0] <= value + 1e-11 * (1 + abs(value)):

@@ -53,8 +53,9 @@ class FreeThetaProblem(GeneralisedProblem):
 
     @classmethod
     def of(cls, sample: Sample, terms: Terms, **settings: Any) -> Self:
-        family = settings.pop("family")
-        rough = super().of(sample, terms, family=replace(family, theta=1.0), **settings)
+        family, near = settings.pop("family"), settings.get("near")
+        family = replace(family, theta=near.statistics["theta"] if near else 1.0)
+        rough = super().of(sample, terms, family=family, **settings)
         subset: Subset = tuple(range(len(terms)))
         if rough.crowded:
             columns = nuisance.sparse_fit(rough.data, rough.family, terms, rough.null).columns
@@ -120,11 +121,12 @@ class FreeThetaProblem(GeneralisedProblem):
         data = self.data.under(family)
         data = data._replace(least_loss=data.least_loss - floor / (2 * self.weights.sum()))
         rows = {"terms": self.terms, "triangle": self.triangle, "sample": self.sample}
-        return self.settings | rows | {"family": family, "data": data}
+        return self.settings | rows | {"family": family, "data": data, "near": self.near}
 
     def profile(self, subset: Subset, near: Profiled | None = None) -> Profiled:
         """Fit the coefficients and theta in turn. They are nearly orthogonal, so this is quick."""
-        fitted, better = (near.fitted, near.theta) if near else (self.null, self.data.theta)
+        fitted = near.fitted if near else self.null._replace(coefficients=self.start)
+        better = near.theta if near else self.data.theta
         for _ in range(_ROUNDS):
             theta, data = better, self.data.under(replace(self.family, theta=better))
             fitted = solve(data, subset, fitted.coefficients, self.null.deviance + fitted.deviance)
