@@ -11,6 +11,7 @@ from numba.core.registry import CPUDispatcher
 from numba.extending import is_jitted
 
 from varsel.compiled.dispatch import Kernel, clock
+from varsel.compiled.linking import StepCompiler
 
 __all__ = ["clock", "inlined", "kernel", "step"]
 
@@ -40,7 +41,7 @@ def step(function: Function) -> Function:
     cost more than a short step does.
     """
     options = _OPTIONS | {"_nrt": False, "no_cpython_wrapper": True}
-    return cast(Function, CPUDispatcher(function, targetoptions=options))
+    return cast(Function, CPUDispatcher(function, targetoptions=options, pipeline_class=StepCompiler))
 
 
 def inlined(function: Function) -> Function:
