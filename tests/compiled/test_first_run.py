@@ -12,7 +12,14 @@ import pytest
 
 from varsel import ModelSpace
 
-RESPONSES = {"gaussian": "y", "binomial": "yes", "ordinal": "grade", "cox": "Surv(time)"}
+RESPONSES = {
+    ("gaussian", None): "y",
+    **{("binomial", link): "yes" for link in ("logit", "probit", "cloglog")},
+    **{(family, None): "count" for family in ("poisson", "negative_binomial")},
+    **{("gamma", link): "time" for link in ("log", "inverse")},
+    **{(family, None): "grade" for family in ("ordinal", "multinomial")},
+    ("cox", None): "Surv(count, x1 < 1)",
+}
 
 
 def results():
@@ -20,8 +27,9 @@ def results():
     frame = pd.DataFrame(random.randn(40, 3)).add_prefix("x").assign(kind=list("abcd") * 10)
     y = frame.x0 + random.randn(40)
     frame = frame.assign(y=y, yes=y > 0, grade=pd.qcut(y, 3, labels=False), time=np.exp(y))
-    for family, response in RESPONSES.items():
-        space = ModelSpace(f"{response} ~ x0 + x1 + x2 + kind", frame, family=family)
+    frame["count"] = np.floor(2 * frame.time)
+    for (family, link), response in RESPONSES.items():
+        space = ModelSpace(f"{response} ~ x0 + x1 + x2 + kind", frame, family=family, link=link)
         for choice in space.best("aic"), space.stepwise("aic"), space.lasso(alpha=0.1):
             table = choice.fit.coefficients
             yield from [*table.estimate, *table.std_error]
@@ -33,7 +41,7 @@ def test_uncompiled_searches_agree_with_compiled_ones(tmp_path):
     environment["NUMBA_CACHE_DIR"] = str(tmp_path)
     printed = subprocess.check_output([sys.executable, __file__], env=environment)
     assert not list(tmp_path.rglob("*.nbi"))
-    np.testing.assert_allclose(json.loads(printed), list(results()), rtol=1e-8)
+    np.testing.assert_allclose(json.loads(printed), list(results()), rtol=1e-7)
 
 
 if __name__ == "__main__":

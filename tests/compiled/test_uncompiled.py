@@ -11,13 +11,17 @@ from varsel.compiled.lanes import (
     anywhere,
     blocks,
     columns,
+    every,
+    highest,
     largest,
     padded,
     spread,
+    summed,
     total,
     view,
     where,
 )
+from varsel.compiled.vectors import dot
 
 RECORD = np.dtype([("size", np.int64), ("ratio", np.float64)])
 
@@ -57,6 +61,36 @@ def test_both_ways_of_running_a_kernel_give_what_numpy_does(width):
 def test_uncompiled_indices_are_checked(first, width):
     with pytest.raises(IndexError):
         uncompiled.run(_summarise, np.zeros((2, 12)), first, width, np.zeros(1, RECORD), 1.0)
+
+
+@kernel
+def _by_row(matrix, factors, rank, products, sums):
+    rows, positive, most = view(matrix), 0.0, -np.inf
+    for i in every(1, len(products)):
+        products[i] = product = dot(rows[i], view(factors), rank)
+        positive, most = (
+            positive + summed(where(product > 0, product, 0.0)),
+            max(most, highest(product)),
+        )
+        for j in blocks(rank):
+            view(sums)[j] += summed(product * rows[i][j])
+    return positive, most
+
+
+@pytest.mark.parametrize("n", [1, 2, 8, 9, 30])
+def test_the_turns_of_a_loop_taken_together_give_what_numpy_does(n):
+    random = np.random.RandomState(n)
+    matrix, factors = random.randn(n, 16), random.randn(16)
+    expected = matrix[1:] @ factors
+    for run in _by_row, lambda *arguments: uncompiled.run(_by_row, *arguments):
+        products, sums = np.zeros(n), np.zeros(16)
+        positive, most = run(matrix, factors, 16, products, sums)
+        assert products == pytest.approx([0, *expected])
+        assert sums == pytest.approx(expected @ matrix[1:])
+        assert positive == pytest.approx(expected[expected > 0].sum())
+        assert most == pytest.approx(expected.max(initial=-np.inf))
+    with pytest.raises(IndexError):
+        uncompiled.run(_by_row, matrix, factors, 16, np.zeros(n + 1), sums)
 
 
 def test_no_kernel_adds_two_comparisons():

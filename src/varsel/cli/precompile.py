@@ -3,20 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from varsel.compiled.dispatch import Kernel
+from varsel.compiled import expect_much_work
 from varsel.space import ModelSpace
 
 
 def compile_all() -> None:
     """Put the machine code of every search and model on disk, so that no later run waits for it."""
-    patient, Kernel.patient = Kernel.patient, False
-    try:
-        _run_everything()
-    finally:
-        Kernel.patient = patient
-
-
-def _run_everything() -> None:
+    expect_much_work()
     random = np.random.RandomState(0)
     x = random.randn(20_000, 40)
     ModelSpace.from_arrays(x, random.randn(len(x)))  # large tables are compressed in another way

@@ -10,10 +10,10 @@ from typing import Any, TypeVar, cast
 from numba.core.registry import CPUDispatcher
 from numba.extending import is_jitted
 
-from varsel.compiled.dispatch import Kernel, clock
+from varsel.compiled.dispatch import Kernel, clock, expect_much_work
 from varsel.compiled.linking import StepCompiler
 
-__all__ = ["clock", "inlined", "kernel", "step"]
+__all__ = ["clock", "expect_much_work", "inlined", "kernel", "step"]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -41,7 +41,9 @@ def step(function: Function) -> Function:
     cost more than a short step does.
     """
     options = _OPTIONS | {"_nrt": False, "no_cpython_wrapper": True}
-    return cast(Function, CPUDispatcher(function, targetoptions=options, pipeline_class=StepCompiler))
+    return cast(
+        Function, CPUDispatcher(function, targetoptions=options, pipeline_class=StepCompiler)
+    )
 
 
 def inlined(function: Function) -> Function:

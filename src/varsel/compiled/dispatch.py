@@ -19,8 +19,9 @@ from numba.core.runtime import rtsys
 from varsel.compiled import uncompiled
 
 _SMALL = 500_000  # cells in all of a call's arrays
-# Seconds, which come to about a third of the time that compiling takes.
-_LEAST_PATIENCE, _PATIENCE_PER_LINE = 1.5, 0.01
+# Seconds, which come to a little less than compiling takes.
+_LEAST_PATIENCE, _PATIENCE_PER_LINE = 1.5, 0.015
+_TALLY = 0.05  # seconds of that between writes to the disk
 
 
 class _Clock:
@@ -56,6 +57,7 @@ class Kernel(CPUDispatcher):
     def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
         super().__init__(function, targetoptions=options)
         self._index: Path | None = None
+        self._written = np.inf  # the patience that this process last wrote down
         with suppress(RuntimeError):  # with no writable cache folder, every process starts afresh
             self._cache = _Cache(function)
             self._index = self._cache.index
@@ -105,9 +107,15 @@ class Kernel(CPUDispatcher):
 
     def _spend(self, seconds: float) -> None:
         self._patience -= seconds
-        if self._index:
+        if self._index and self._written - self._patience > _TALLY:
+            self._written = self._patience
             with suppress(OSError):
                 self._index.with_suffix(".patience").write_bytes(b"%f" % self._patience)
+
+
+def expect_much_work() -> None:
+    """Compile each kernel at its next call, since running it uncompiled would only delay that."""
+    Kernel.patient = False
 
 
 def _arrays(value: Any) -> list[np.ndarray]:

@@ -11,12 +11,17 @@ The Python functions here give the meaning in uncompiled kernels, where NumPy ch
 one block covers the whole width. So a kernel must not depend on how many lanes a value has: sums
 start from `spread(0)`, and end in `total` before a loop of another width. There `+=` works in
 place, so use it only on lanes that have one name.
+
+`for i in every(n)` compiles as `range(n)` does, but uncompiled it takes all the turns at once, with
+a column of numbers as `i`. So the turns must not depend on each other. They choose by `where`, and
+what they add up or compare across turns goes through `summed` or `highest`.
 """
 
 import math
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -48,24 +53,57 @@ class Rows:
     """A matrix from its `first` row on. The rows before that have negative indices."""
 
     matrix: np.ndarray
-    first: int = 0
+    first: Any = 0
 
-    def __getitem__(self, row: int) -> np.ndarray:
-        if self.first + row < 0:
-            raise IndexError(f"row {self.first + row} is before the start of the matrix")
-        return self.matrix[self.first + row]
+    def __getitem__(self, row: Any) -> Any:
+        if type(row := self.first + row) is not np.ndarray and row >= 0:
+            return self.matrix[row]
+        if np.min(row) < 0:
+            raise IndexError(f"row {row} is before the start of the matrix")
+        return _OneRowEach(self.matrix, row)
 
 
-def view(array: Any, first: int | None = None) -> Any:
+@dataclass(slots=True)
+class _OneRowEach:
+    """A row of a matrix for each turn of a loop."""
+
+    matrix: np.ndarray
+    rows: np.ndarray
+
+    def __getitem__(self, column: Any) -> np.ndarray:
+        return self.matrix[self.rows, column]
+
+    def __setitem__(self, column: Any, values: Any) -> None:
+        self.matrix[self.rows, column] = values
+
+
+def view(array: Any, first: Any = None) -> Any:
     """A pointer or rows of pointers to an array, or else the rows from `first` on."""
     if first is not None:
         return Rows(array.matrix, array.first + first)
     return array if array.ndim == 1 else Rows(array)
 
 
+@lru_cache
 def blocks(width: int) -> Any:
     """The blocks that cover columns 0 to width − 1."""
     return [np.arange(-(-width // LANES) * LANES)] if width > 0 else []
+
+
+@lru_cache
+def every(*limits: int) -> Any:
+    """As `range`, for turns that do not depend on each other."""
+    return [np.arange(*limits)[:, None]] if range(*limits) else []
+
+
+def summed(values: Any) -> Any:
+    """The sum of a number or of lanes over the turns of `every`."""
+    return np.add.reduce(values, axis=None if values.shape[1] == 1 else 0)
+
+
+def highest(values: Any) -> Any:
+    """As `summed`, for the largest that is not NaN."""
+    return np.fmax.reduce(values, axis=None if values.shape[1] == 1 else 0)
 
 
 def columns(block: Any) -> Any:
@@ -79,11 +117,11 @@ def spread(number: float) -> Any:
 
 
 def where(mask: Any, then: Any, otherwise: Any) -> Any:
-    return np.where(mask, then, otherwise).astype(float)
+    return np.where(mask, then, otherwise).astype(float)[()]
 
 
 def total(lanes: Any) -> float:
-    return lanes.sum()
+    return lanes.sum(axis=1, keepdims=True) if lanes.ndim == 2 else lanes.sum()
 
 
 def largest(lanes: Any) -> float:
@@ -92,7 +130,7 @@ def largest(lanes: Any) -> float:
 
 
 def anywhere(mask: Any) -> bool:
-    return mask.any()
+    return bool(np.any(mask))
 
 
 class _Value(types.Type):
@@ -242,6 +280,25 @@ def _next_block(context: Any, builder: Any, signature: Any, values: Any, result:
 def _columns(context: Any, builder: Any, signature: Any, block: Any) -> Any:
     first = _spread(builder, builder.sitofp(block, ir.DoubleType()))
     return builder.fadd(first, _NUMBERS([float(lane) for lane in range(LANES)]))
+
+
+# Loops whose turns are independent. In machine code each turn has plain numbers.
+
+
+def _range(context: Any, builder: Any, signature: Any, *limits: Any) -> Any:
+    signature = signature.return_type(*[types.intp] * len(limits))
+    return context.get_function(range, signature)(builder, limits)
+
+
+for _count in 1, 2, 3:
+    _define(every, (types.Integer,) * _count, types.RangeType(types.intp))(_range)
+for _function in summed, highest:
+    for _kind in types.float64, _lanes:
+        _define(_function, (_kind,), _kind)(lambda _, b, __, value: value)
+_define(anywhere, (types.boolean,), types.boolean)(lambda _, b, __, truth: truth)
+_define(where, (types.boolean, types.float64, types.float64), types.float64)(
+    lambda _, b, __, *values: b.select(*values)
+)
 
 
 # Arithmetic

@@ -51,6 +51,7 @@ def _either(beats: Callable[[Any, Any], Any], plain: Callable[..., Any]) -> Call
 _BUILTINS = {"min": _either(np.less, min), "max": _either(np.greater, max), "range": _range}
 # These give infinity or NaN in a kernel, where Python's raise an error.
 _MATH = {name: vars(np)[name] for name in ("exp", "expm1", "log", "log1p", "sqrt")}
+_MATH["erfc"] = np.vectorize(math.erfc, [float])
 _REPLACED = {id(vars(math)[name]): function for name, function in _MATH.items()}
 _REPLACED[id(math)] = SimpleNamespace(**vars(math) | _MATH)
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-from varsel.compiled import clock
+from varsel.compiled import clock, expect_much_work
 from varsel.criteria import Criterion
 from varsel.errors import InputError
 from varsel.options.search import WorkOptions
@@ -22,6 +22,7 @@ from varsel.trust.study import Study
 _LEAST_SECONDS = 0.02
 """For one search, so that a pause of the machine does not cut an easy one short."""
 _PILOTS = 5
+_WORTH_COMPILING = 50  # repeats
 _BATCH_SECONDS = 0.05
 _REMOTE_BATCH_SECONDS = 0.5
 _WORTH_THREADS_SECONDS = 0.002
@@ -98,6 +99,8 @@ class Runner(WorkOptions):
         Each exact search gets an equal share of the time. Those that it cuts short then share what
         the others left over, so the result is exact whenever the time is ample on the whole.
         """
+        if count >= _WORTH_COMPILING:
+            expect_much_work()
         deadline = clock() + (self.time_limit or math.inf)
         results: dict[int, Repeat | str] = {}
         todo, share, stopped = list(range(count)), 0.0, "time limit"

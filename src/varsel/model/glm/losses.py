@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from varsel.compiled import inlined, kernel, step
+from varsel.compiled.lanes import anywhere, every, where
 from varsel.model.glm.family import Generalised
 
 # The rows of a `point`, which holds a linear predictor and what the loss says about it.
@@ -59,20 +60,23 @@ def log1p_of_fraction(x: float) -> float:
 def _logistic(eta: float, successes: float, total: float) -> RowLoss:
     tail = clamped_exp(-abs(eta))
     likely, unlikely = 1 / (1 + tail), tail / (1 + tail)
-    p, q = (likely, unlikely) if eta > 0 else (unlikely, likely)
+    p, q = where(eta > 0, likely, unlikely), where(eta > 0, unlikely, likely)
     failures = total - successes
     loss = total * log1p_of_fraction(tail) + max(failures * eta, -successes * eta)
     return loss, failures * p - successes * q, total * p * q, q, p
 
 
 @step
-def _normal_tail(z: float) -> tuple[float, float]:
-    """-log Φ(z) and φ(z)/Φ(z), by an asymptotic series where Φ would underflow."""
-    if z < -35:
-        hazard = -z - (1 - (2 - (10 - 74 / z**2) / z**2) / z**2) / z
-        return z * z / 2 + log(sqrt(2 * pi) * hazard), hazard
+def _normal_tail(z: float, wanted: bool) -> tuple[float, float]:
+    """-log Φ(z) and φ(z)/Φ(z) where they are wanted, by a series where Φ would underflow."""
+    if not anywhere(wanted):
+        return 0.0, 0.0
     cdf = erfc(-z / sqrt(2)) / 2
-    return -log(cdf), exp(-z * z / 2) / (sqrt(2 * pi) * cdf)
+    loss, hazard = -log(cdf), exp(-z * z / 2) / (sqrt(2 * pi) * cdf)
+    if anywhere(z < -35):
+        hazard = where(z < -35, -z - (1 - (2 - (10 - 74 / z**2) / z**2) / z**2) / z, hazard)
+        loss = where(z < -35, z * z / 2 + log(sqrt(2 * pi) * hazard), loss)
+    return where(wanted, loss, 0.0), where(wanted, hazard, 0.0)
 
 
 @inlined
@@ -82,8 +86,8 @@ def _binomial_logit(eta: float, y: float, theta: float) -> RowLoss:
 
 @step
 def _binomial_probit(eta: float, y: float, theta: float) -> RowLoss:
-    hit, pull = _normal_tail(eta) if y > 0 else (0.0, 0.0)
-    miss, push = _normal_tail(-eta) if y < 1 else (0.0, 0.0)
+    hit, pull = _normal_tail(eta, y > 0)
+    miss, push = _normal_tail(-eta, y < 1)
     down, up = (push - eta) * (y < 1), (pull + eta) * (y > 0)
     pull, push = y * pull, (1 - y) * push
     return y * hit + (1 - y) * miss, push - pull, pull * up + push * down, down, up
@@ -93,7 +97,7 @@ def _binomial_probit(eta: float, y: float, theta: float) -> RowLoss:
 def _binomial_cloglog(eta: float, y: float, theta: float) -> RowLoss:
     hazard = exp(min(max(eta, -700.0), 700.0))
     p = -expm1(-hazard)
-    log_p = eta if eta < -700 else log(p)
+    log_p = where(eta < -700, eta, log(p))
     pull, up = y * hazard * exp(-hazard) / p, max(hazard / p - 1, 0.0) * (y > 0)
     push = (1 - y) * hazard
     return push - y * log_p, push - pull, push + pull * up, 1.0, up
@@ -113,7 +117,7 @@ def _gamma_log(eta: float, y: float, theta: float) -> RowLoss:
 
 @step
 def _gamma_inverse(eta: float, y: float, theta: float) -> RowLoss:
-    return (y * eta - log(eta) if eta > 0 else inf), y - 1 / eta, 1 / eta**2, 0.0, 2 / eta
+    return where(eta > 0, y * eta - log(eta), inf), y - 1 / eta, 1 / eta**2, 0.0, 2 / eta
 
 
 @inlined
@@ -143,7 +147,7 @@ def _loops(kind: int) -> Callable[..., None]:
             return
         eta, loss, slope, curvature = point[ETA], point[LOSS], point[SLOPE], point[CURVATURE]
         down, up = point[DOWN], point[UP]
-        for i in range(len(y)):
+        for i in every(len(y)):
             loss[i], slope[i], curvature[i], down[i], up[i] = row(eta[i], y[i], theta)
 
     loop.__qualname__ += row.__name__  # or cached kernels could mistake one loop for another

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from varsel.compiled import kernel, step
-from varsel.compiled.lanes import anywhere, blocks, spread, total, view
+from varsel.compiled.lanes import anywhere, blocks, every, spread, summed, total, view, where
 from varsel.compiled.vectors import clear, dot
 from varsel.model.glm.algebra import Observations, Work, combine, correlate, descent, factorise
 from varsel.model.glm.losses import CURVATURE, DOWN, ETA, LOSS, SLOPE, UP, fill_point
@@ -43,14 +43,14 @@ def _evaluate(data: Observations, work: Work) -> float:
     loss, slope, curvature = work.point[LOSS], work.point[SLOPE], work.point[CURVATURE]
     down, up = work.point[DOWN], work.point[UP]
     deviance = 0.0
-    for i in range(len(data.y)):
-        deviance += 2 * data.weights[i] * (loss[i] - data.least_loss[i])
+    for i in every(len(data.y)):
+        deviance += summed(2 * data.weights[i] * (loss[i] - data.least_loss[i]))
     floor = _FAINT * (abs(deviance) + 0.01) * data.unit
-    for i in range(len(data.y)):
+    for i in every(len(data.y)):
         weighted = curvature[i] * data.weights[i]
         slope[i] *= data.weights[i]
         curvature[i], work.damping[i] = max(weighted, floor), 1.0
-        fastest = np.inf if weighted > floor else _FAINT_RATE
+        fastest = where(weighted > floor, np.inf, _FAINT_RATE)
         down[i], up[i] = min(down[i], fastest), min(up[i], fastest)
     return np.inf if np.isnan(deviance) else deviance
 
@@ -63,7 +63,7 @@ def start(data: Observations, work: Work, rank: int, ceiling: float) -> float:
         for a in range(rank):
             factors[a] = work.coefficients[work.span.columns[a]]
         combine(data, work, rank, factors, view(eta))
-        for i in range(len(data.y)):
+        for i in every(len(data.y)):
             eta[i] += data.offset[i]
         deviance = _evaluate(data, work)
         if deviance < ceiling:
@@ -131,8 +131,8 @@ def _blur(data: Observations, work: Work, rank: int) -> float:
     coefficients = slopes = 0.0
     for a in range(rank):
         coefficients += abs(work.step[a])
-    for i in range(len(data.y)):
-        slopes += abs(work.point[SLOPE, i])
+    for i in every(len(data.y)):
+        slopes += summed(abs(work.point[SLOPE, i]))
     return _EPSILON * coefficients * slopes
 
 

@@ -227,10 +227,11 @@ def _furthest(start: float, way: int, allowed: Callable[[float], bool]) -> float
 
 def _floors(y: np.ndarray, theta: float) -> np.ndarray:
     """Twice the log of how much likelier a count is under the Poisson, each with it as the mean."""
-    return 2 * (np.log1p(y / theta) / 2 + _stirling(theta) - _stirling(y + theta))
+    excess = _stirling(np.append(y, 0) + theta)
+    return np.log1p(y / theta) + 2 * (excess[-1] - excess[:-1])
 
 
-def _stirling(x: Any) -> np.ndarray:
+def _stirling(x: np.ndarray) -> np.ndarray:
     """What log Γ(x) exceeds Stirling's formula by. The series keeps the digits of a large x."""
     direct = scipy.special.gammaln(x) - (x - 0.5) * np.log(x) + x - np.log(2 * np.pi) / 2
     return np.where(x < 100, direct, (1 / 12 - (1 / 360 - 1 / (1260 * x * x)) / (x * x)) / x)

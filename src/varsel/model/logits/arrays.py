@@ -42,7 +42,7 @@ class Data(NamedTuple):
     least_loss: float = 0.0
     """What a perfect fit still loses."""
     merges: np.ndarray = np.zeros((0, 5), np.int64)
-    """Cox: the two nodes that each new node joins, and the rows of `Work.values` of all three.
+    """Cox: the two nodes that each new node joins, and the rows of `LogitWork.values` of all three.
 
     Nodes are sets of rows. They are numbered from the single rows on.
     """
@@ -52,7 +52,7 @@ class Data(NamedTuple):
     """Cox: what each row adds to the total of its risk set."""
 
 
-class Work(NamedTuple):
+class LogitWork(NamedTuple):
     """One model while it is fitted. The caller counts its `rank` columns."""
 
     span: Span

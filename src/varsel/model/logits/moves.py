@@ -8,7 +8,7 @@ from varsel.compiled import kernel, step
 from varsel.compiled.lanes import LANES, view
 from varsel.compiled.vectors import add, clear, dot
 from varsel.model.glm.span import assemble, include, place, replaceable
-from varsel.model.logits.arrays import BATCH, Data, Work
+from varsel.model.logits.arrays import BATCH, Data, LogitWork
 from varsel.model.logits.newton import ROUNDING, differentiate, excess, factorise, parameters
 from varsel.model.logits.products import (
     EXCESS,
@@ -25,7 +25,9 @@ _SAFE_STRAIN = 0.9
 
 
 @step
-def predict_drop(data: Data, work: Work, rank: int, first: int, last: int, change: Any) -> float:
+def predict_drop(
+    data: Data, work: LogitWork, rank: int, first: int, last: int, change: Any
+) -> float:
     """Wald's statistic for these columns, after the Newton step.
 
     `change` becomes the further step that takes their coefficients to zero.
@@ -54,7 +56,7 @@ def predict_drop(data: Data, work: Work, rank: int, first: int, last: int, chang
 
 
 @step
-def load(work: Work, lane: int, change: Any, count: int, predicted: float) -> None:
+def load(work: LogitWork, lane: int, change: Any, count: int, predicted: float) -> None:
     """Put a further step in a lane, with the change in deviance that the quadratic predicts."""
     for j in range(len(work.changes)):
         view(work.changes)[j][lane] = change[j] if j < count else 0.0
@@ -64,7 +66,7 @@ def load(work: Work, lane: int, change: Any, count: int, predicted: float) -> No
 
 
 @step
-def prove(data: Data, work: Work, rank: int, used: int) -> None:
+def prove(data: Data, work: LogitWork, rank: int, used: int) -> None:
     """Bound the change in deviance from the point to the model that each used lane leads to.
 
     A drop that strains the rows too far is tried again in part. An entry cannot be.
@@ -94,7 +96,7 @@ def prove(data: Data, work: Work, rank: int, used: int) -> None:
 @kernel
 def screen(
     data: Data,
-    work: Work,
+    work: LogitWork,
     rank: int,
     subset: np.ndarray,
     entering: np.ndarray,
@@ -116,7 +118,12 @@ def screen(
 
 @step
 def _screen_drops(
-    data: Data, work: Work, rank: int, subset: np.ndarray, ranks: np.ndarray, changes: np.ndarray
+    data: Data,
+    work: LogitWork,
+    rank: int,
+    subset: np.ndarray,
+    ranks: np.ndarray,
+    changes: np.ndarray,
 ) -> None:
     """Screen the model's own terms. One that a redundant column might replace gets the rank −1."""
     span, change = work.span, view(work.spare)[1]
@@ -136,7 +143,12 @@ def _screen_drops(
 
 @step
 def _screen_entries(
-    data: Data, work: Work, rank: int, entering: np.ndarray, ranks: np.ndarray, changes: np.ndarray
+    data: Data,
+    work: LogitWork,
+    rank: int,
+    entering: np.ndarray,
+    ranks: np.ndarray,
+    changes: np.ndarray,
 ) -> int:
     """Screen a batch of the entering terms, whose columns lie side by side. Returns how many."""
     span, width, taken = work.span, rank, 0

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from varsel.compiled import kernel, step
-from varsel.compiled.lanes import LANES, blocks, view
+from varsel.compiled.lanes import LANES, blocks, every, highest, view
 from varsel.compiled.vectors import add, clear, dot
 from varsel.model.glm.span import assemble
-from varsel.model.logits.arrays import HAZARDS, THRESHOLDS, Data, Work
+from varsel.model.logits.arrays import HAZARDS, THRESHOLDS, Data, LogitWork
 from varsel.model.logits.hazards import cox_deviance, cox_excess, cox_hessian
 from varsel.model.logits.products import (
     EXCESS,
@@ -48,7 +48,7 @@ coefficient, one that rounding may explain, and a real one."""
 
 
 @step
-def evaluate(data: Data, work: Work) -> float:
+def evaluate(data: Data, work: LogitWork) -> float:
     """Complete the point from its linear predictors, and return the deviance."""
     if data.kind == HAZARDS:
         deviance = cox_deviance(data, work)
@@ -60,7 +60,7 @@ def evaluate(data: Data, work: Work) -> float:
 
 
 @step
-def differentiate(data: Data, work: Work, first: int, rank: int) -> None:
+def differentiate(data: Data, work: LogitWork, first: int, rank: int) -> None:
     """The gradient at the point, and the Hessian's rows from column `first` on."""
     if rank == 0:
         return
@@ -75,7 +75,7 @@ def differentiate(data: Data, work: Work, first: int, rank: int) -> None:
 
 
 @step
-def excess(data: Data, work: Work) -> None:
+def excess(data: Data, work: LogitWork) -> None:
     """For the step plus each lane's share of its change, find its strain, and the most by which
     the quadratic model can overstate the deviance."""
     if data.kind == HAZARDS:
@@ -92,7 +92,9 @@ def parameters(data: Data, rank: int) -> int:
 
 
 @step
-def factorise(work: Work, shared: int, first: int, last: int, least: float, target: Any) -> float:
+def factorise(
+    work: LogitWork, shared: int, first: int, last: int, least: float, target: Any
+) -> float:
     """Extend the first `shared` rows of the root by its rows from `first` to `last`.
 
     `target` becomes the part of the Newton step that those rows add. Returns the gain of that part.
@@ -121,7 +123,7 @@ def factorise(work: Work, shared: int, first: int, last: int, least: float, targ
 
 
 @step
-def store(data: Data, work: Work, rank: int, vector: Any, target: np.ndarray) -> None:
+def store(data: Data, work: LogitWork, rank: int, vector: Any, target: np.ndarray) -> None:
     """Add a vector of parameters to coefficients that are laid out by design column."""
     for j in range(data.cuts):
         target[j] += vector[j]
@@ -133,7 +135,7 @@ def store(data: Data, work: Work, rank: int, vector: Any, target: np.ndarray) ->
 
 
 @step
-def _recall(data: Data, work: Work, rank: int, source: np.ndarray) -> None:
+def _recall(data: Data, work: LogitWork, rank: int, source: np.ndarray) -> None:
     """Set the position from coefficients that are laid out by design column."""
     position = view(work.position)
     clear(position, len(work.root))
@@ -149,17 +151,17 @@ def _recall(data: Data, work: Work, rank: int, source: np.ndarray) -> None:
 
 
 @step
-def relocate(data: Data, work: Work, rank: int) -> float:
+def relocate(data: Data, work: LogitWork, rank: int) -> float:
     """Make the point of the position, and return its deviance."""
     combine(data, work, rank, view(work.position), work.eta)
     for k in range(data.predictors):
-        for i in range(len(data.y)):
+        for i in every(len(data.y)):
             view(work.eta)[k][i] += view(data.offset)[k][i]
     return evaluate(data, work)
 
 
 @step
-def start(data: Data, work: Work, rank: int, fallback: np.ndarray, ceiling: float) -> float:
+def start(data: Data, work: LogitWork, rank: int, fallback: np.ndarray, ceiling: float) -> float:
     """Take the span's columns, and go to the coefficients, or to the `fallback` if their deviance
     is above `ceiling`. Returns the deviance."""
     choose_mixing(work, 0, rank, 0)
@@ -174,23 +176,23 @@ def start(data: Data, work: Work, rank: int, fallback: np.ndarray, ceiling: floa
 
 
 @step
-def _go(data: Data, work: Work, rank: int, length: float) -> float:
+def _go(data: Data, work: LogitWork, rank: int, length: float) -> float:
     """Move by this multiple of the step, and return the deviance."""
     add(view(work.position), length, view(work.step), parameters(data, rank))
     for k in range(data.predictors):
-        for i in range(len(data.y)):
+        for i in every(len(data.y)):
             view(work.eta)[k][i] += length * view(work.move)[k][i]
     return evaluate(data, work)
 
 
 @step
-def _advance(data: Data, work: Work, rank: int, deviance: float, gain: float) -> float:
+def _advance(data: Data, work: LogitWork, rank: int, deviance: float, gain: float) -> float:
     """Take as much of the Newton step as pays. Returns the new deviance."""
     longest, largest, noise = 1.0, 0.0, 1e-13 * (deviance + abs(data.least_loss) + len(data.y))
     for k in range(data.predictors):
-        for i in range(len(data.y)):
-            longest = max(longest, abs(view(work.move)[k][i]))
-            largest = max(largest, abs(view(work.eta)[k][i]))
+        for i in every(len(data.y)):
+            longest = max(longest, highest(abs(view(work.move)[k][i])))
+            largest = max(largest, highest(abs(view(work.eta)[k][i])))
     # Where the curvature has vanished the step can be so long that it could not be taken back.
     length = min(1.0, (50 + 4 * largest) / longest)
     reached = _go(data, work, rank, length)
@@ -209,7 +211,7 @@ def _advance(data: Data, work: Work, rank: int, deviance: float, gain: float) ->
 
 
 @step
-def own_change(data: Data, work: Work, gain: float) -> float:
+def own_change(data: Data, work: LogitWork, gain: float) -> float:
     """A lower bound on the change in deviance from the point to the model's best fit."""
     clear(view(work.lanes)[SHARE], LANES)
     excess(data, work)
@@ -221,7 +223,7 @@ def own_change(data: Data, work: Work, gain: float) -> float:
 @step
 def descend(
     data: Data,
-    work: Work,
+    work: LogitWork,
     rank: int,
     deviance: float,
     aims: tuple[float, float, float, float],
@@ -266,7 +268,7 @@ def descend(
 @kernel
 def fit(
     data: Data,
-    work: Work,
+    work: LogitWork,
     subset: np.ndarray,
     fallback: np.ndarray,
     ceiling: float,

@@ -5,17 +5,17 @@ from typing import Any
 import numpy as np
 
 from varsel.compiled import inlined, step
-from varsel.compiled.lanes import LANES, blocks, spread, view
+from varsel.compiled.lanes import LANES, blocks, every, spread, summed, view
 from varsel.compiled.vectors import add, clear, dot
 from varsel.model.glm.losses import log1p_of_fraction
-from varsel.model.logits.arrays import STRETCH, Data, Work
+from varsel.model.logits.arrays import STRETCH, Data, LogitWork
 
 _STEEP = 1e3
 """A column this much longer than its distance from those before it is made orthogonal to them."""
 
 
 @step
-def choose_mixing(work: Work, first: int, last: int, skipped: int) -> None:
+def choose_mixing(work: LogitWork, first: int, last: int, skipped: int) -> None:
     """Say how the span's columns from `first` to `last` are kept, `skipped` places further on.
 
     A Hessian squares the condition number, so nearly dependent columns cannot be used as they are.
@@ -31,44 +31,44 @@ def choose_mixing(work: Work, first: int, last: int, skipped: int) -> None:
 
 
 @step
-def pack(x: np.ndarray, columns: np.ndarray, work: Work, first: int, rank: int) -> None:
+def pack(x: np.ndarray, columns: np.ndarray, work: LogitWork, first: int, rank: int) -> None:
     """Copy these design columns into `values`, from place `first` on."""
     values, source, places = view(work.values), view(x), view(columns)
-    for i in range(len(x)):
+    for i in every(len(x)):
         for a in range(first, rank):
             values[i][a] = source[i][places[a]]
     for a in range(first, rank):
         if work.mixing[a, a] != 1:
-            for i in range(len(x)):
+            for i in every(len(x)):
                 values[i][a] = 0.0
                 for b in range(a + 1):
                     values[i][a] += view(work.mixing)[a][b] * source[i][places[b]]
 
 
 @step
-def combine(data: Data, work: Work, rank: int, parameters: Any, target: np.ndarray) -> None:
+def combine(data: Data, work: LogitWork, rank: int, parameters: Any, target: np.ndarray) -> None:
     """The linear predictors of these parameters, without the offset."""
     values, factors = view(work.values), view(work.spare)[0]
     for k in range(data.predictors):
         clear(factors, rank)
         for a in range(rank):
             factors[a] = parameters[data.cuts + a * data.predictors + k]
-        for i in range(len(data.y)):
+        for i in every(len(data.y)):
             view(target)[k][i] = dot(values[i], factors, rank)
 
 
 @step
-def correlate(data: Data, work: Work, rank: int) -> None:
+def correlate(data: Data, work: LogitWork, rank: int) -> None:
     """The gradient of the coefficients, from the slopes of the rows."""
     values, sums, n = view(work.values), view(work.spare)[0], len(data.y)
     for k in range(data.predictors):
         slope = view(work.slope)[k]
         clear(sums, rank)
-        for i in range(0, n - 3, 4):
+        for i in every(0, n - 3, 4):
             a, b, c, d = slope[i], slope[i + 1], slope[i + 2], slope[i + 3]
             rows = view(values, i)
             for j in blocks(rank):
-                sums[j] += a * rows[0][j] + b * rows[1][j] + c * rows[2][j] + d * rows[3][j]
+                sums[j] += summed(a * rows[0][j] + b * rows[1][j] + c * rows[2][j] + d * rows[3][j])
         for i in range(n - n % 4, n):
             add(sums, slope[i], values[i], rank)
         for column in range(rank):
@@ -76,26 +76,26 @@ def correlate(data: Data, work: Work, rank: int) -> None:
 
 
 @inlined
-def stretch_weights(work: Work) -> Any:
+def stretch_weights(work: LogitWork) -> Any:
     """Where `accumulate` finds the weight of each row of a stretch."""
     return view(work.stretch)[2 * STRETCH]
 
 
 @step
-def accumulate(work: Work, rows: Any, count: int, first: int, rank: int) -> None:
+def accumulate(work: LogitWork, rows: Any, count: int, first: int, rank: int) -> None:
     """Add the weighted products of a stretch of rows to the lower triangle, from row `first`."""
     weighted, products = view(view(work.stretch), STRETCH), view(work.products)
-    for i in range(count):
+    for i in every(count):
         weight = stretch_weights(work)[i]
         for j in blocks(rank):
             weighted[i][j] = weight * rows[i][j]
     for a in range(first, rank, 4):
         for j in blocks(min(a + 4, rank)):
             s0, s1, s2, s3 = spread(0.0), spread(0.0), spread(0.0), spread(0.0)
-            for i in range(count):
+            for i in every(count):
                 row, right = rows[i], weighted[i][j]
-                s0, s1 = s0 + row[a] * right, s1 + row[a + 1] * right
-                s2, s3 = s2 + row[a + 2] * right, s3 + row[a + 3] * right
+                s0, s1 = s0 + summed(row[a] * right), s1 + summed(row[a + 1] * right)
+                s2, s3 = s2 + summed(row[a + 2] * right), s3 + summed(row[a + 3] * right)
             products[a][j] += s0
             products[a + 1][j] += s1
             products[a + 2][j] += s2
@@ -104,7 +104,7 @@ def accumulate(work: Work, rows: Any, count: int, first: int, rank: int) -> None
 
 @step
 def transfer(
-    work: Work, first: int, rank: int, each: int, row: int, column: int, sign: float
+    work: LogitWork, first: int, rank: int, each: int, row: int, column: int, sign: float
 ) -> None:
     """Add `products` to the Hessian, at every `each`-th place from this row and column."""
     hessian = view(work.hessian)
@@ -121,10 +121,10 @@ def clear_rows(matrix: np.ndarray, first: int, last: int) -> None:
 
 
 @step
-def make_moves(data: Data, work: Work, rank: int) -> None:
+def make_moves(data: Data, work: LogitWork, rank: int) -> None:
     """Find what the steps in `changes` do to each row's linear predictors."""
     each = data.predictors
-    for i in range(0, len(data.y), 4):
+    for i in every(0, len(data.y), 4):
         rows = view(view(work.values), i)
         for k in range(each):
             changes, moves = view(view(work.changes), data.cuts + k), view(work.moves)
@@ -139,7 +139,7 @@ def make_moves(data: Data, work: Work, rank: int) -> None:
 
 
 SHARE, EXCESS, STRAIN, PREDICTED, PROVED = range(5)
-"""The rows of `Work.lanes`."""
+"""The rows of `LogitWork.lanes`."""
 
 
 @inlined

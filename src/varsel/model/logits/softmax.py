@@ -1,9 +1,9 @@
 """The multinomial likelihood. The point holds each class's probability, the reference's last."""
 
 from varsel.compiled import step
-from varsel.compiled.lanes import LANES, blocks, spread, view
+from varsel.compiled.lanes import LANES, blocks, every, highest, spread, summed, view, where
 from varsel.model.glm.losses import clamped_exp
-from varsel.model.logits.arrays import STRETCH, Data, Work
+from varsel.model.logits.arrays import STRETCH, Data, LogitWork
 from varsel.model.logits.products import (
     EXCESS,
     SHARE,
@@ -18,39 +18,40 @@ from varsel.model.logits.products import (
 
 
 @step
-def multinomial_deviance(data: Data, work: Work) -> float:
+def multinomial_deviance(data: Data, work: LogitWork) -> float:
     """Complete the point from its linear predictors, and return the deviance."""
     n, each, eta, chances = len(data.y), data.predictors, view(work.eta), view(work.point)
     top, mass, weights = chances[each], view(work.slope)[0], view(data.weights)
-    for i in range(n):
+    for i in every(n):
         top[i], mass[i] = 0.0, 0.0
     for k in range(each):
-        for i in range(n):
+        for i in every(n):
             top[i] = max(top[i], eta[k][i])
     loss = 0.0
-    for i in range(n):
+    for i in every(n):
         observed = view(data.y)[i] - 1
-        loss += weights[i] * (top[i] - (eta[observed][i] if observed >= 0 else 0.0))
+        loss += summed(weights[i] * (top[i] - where(observed < 0, 0.0, eta[max(observed, 0)][i])))
     for k in range(each):
-        for i in range(n):
+        for i in every(n):
             chances[k][i] = clamped_exp(eta[k][i] - top[i])
             mass[i] += chances[k][i]
-    for i in range(n):
+    for i in every(n):
         chances[each][i] = clamped_exp(-top[i])
         mass[i] += chances[each][i]
-    for i in range(n):
-        loss += weights[i] * log_of_positive(mass[i])
+    for i in every(n):
+        loss += summed(weights[i] * log_of_positive(mass[i]))
     for k in range(each + 1):
-        for i in range(n):
+        for i in every(n):
             chances[k][i] /= mass[i]
     for k in range(each):
-        for i in range(n):
-            view(work.slope)[k][i] = weights[i] * (chances[k][i] - int(view(data.y)[i] == k + 1))
+        for i in every(n):
+            seen = where(view(data.y)[i] == k + 1, 1.0, 0.0)
+            view(work.slope)[k][i] = weights[i] * (chances[k][i] - seen)
     return 2 * loss
 
 
 @step
-def multinomial_hessian(data: Data, work: Work, first: int, rank: int) -> None:
+def multinomial_hessian(data: Data, work: LogitWork, first: int, rank: int) -> None:
     """The Hessian's rows from column `first` on. Each pair of classes adds its contrast."""
     n, each, chances, weights = (
         len(data.y),
@@ -63,7 +64,7 @@ def multinomial_hessian(data: Data, work: Work, first: int, rank: int) -> None:
             clear_rows(work.products, first, rank)
             for start in range(0, n, STRETCH):
                 count = min(STRETCH, n - start)
-                for k in range(count):
+                for k in every(count):
                     i = start + k
                     weights[k] = view(data.weights)[i] * chances[one][i] * chances[other][i]
                 accumulate(work, view(view(work.values), start), count, first, rank)
@@ -75,18 +76,18 @@ def multinomial_hessian(data: Data, work: Work, first: int, rank: int) -> None:
 
 
 @step
-def multinomial_excess(data: Data, work: Work) -> None:
+def multinomial_excess(data: Data, work: LogitWork) -> None:
     """Fill in each lane's excess and strain."""
     each, chances, lanes, own = data.predictors, view(work.point), view(work.lanes), view(work.move)
     for lane in blocks(LANES):
-        summed, strain, share = spread(0.0), spread(0.0), lanes[SHARE][lane]
-        for i in range(len(data.y)):
+        excess, strain, share = spread(0.0), spread(0.0), lanes[SHARE][lane]
+        for i in every(len(data.y)):
             further, mean = view(view(work.moves), i * each), spread(0.0)
             for k in range(each):
                 mean = mean + chances[k][i] * (own[k][i] + share * further[k][lane])
-            row, strain = chances[each][i] * excess_of(0.0 - mean), max(strain, mean)
+            row, strain = chances[each][i] * excess_of(0.0 - mean), max(strain, highest(mean))
             for k in range(each):
                 u = own[k][i] + share * further[k][lane] - mean
-                row, strain = row + chances[k][i] * excess_of(u), max(strain, 0.0 - u)
-            summed = summed + view(data.weights)[i] * row
-        lanes[EXCESS][lane], lanes[STRAIN][lane] = summed, strain
+                row, strain = row + chances[k][i] * excess_of(u), max(strain, highest(0.0 - u))
+            excess = excess + summed(view(data.weights)[i] * row)
+        lanes[EXCESS][lane], lanes[STRAIN][lane] = excess, strain

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from varsel.model.glm.span import Span
-from varsel.model.logits.arrays import Data, Work
+from varsel.model.logits.arrays import Data, LogitWork
 from varsel.model.logits.newton import CONVERGED, SETTLED, fit
 
 
@@ -20,7 +20,7 @@ class LogitFit(NamedTuple):
     columns: np.ndarray
     """Columns of `Data.x`: the constant, then the design columns that are not redundant."""
     coefficients: np.ndarray
-    """As in `Work`, with zeros outside `columns`."""
+    """As in `LogitWork`, with zeros outside `columns`."""
 
     @property
     def rank(self) -> int:
@@ -31,7 +31,7 @@ class Solver:
     """Fits models of up to this many design columns, one at a time, and remembers the last."""
 
     def __init__(self, data: Data, span: Span, columns: int, origin: np.ndarray) -> None:
-        self.data, self.work, self.origin = data, Work.of(data, span, columns), origin
+        self.data, self.work, self.origin = data, LogitWork.of(data, span, columns), origin
         self.rank = 0
 
     def fit(

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from varsel.compiled import kernel
+from varsel.compiled.lanes import every, summed, where
 from varsel.search.lasso.descent import Penalty, appraise, minimise
 from varsel.search.stepwise.basis import add_multiple, combine, dot, set_multiple
 
@@ -245,18 +246,18 @@ def _mend(root: np.ndarray, move: np.ndarray, change: np.ndarray) -> None:
 def _extrapolated(before: np.ndarray, now: np.ndarray) -> np.ndarray:
     """One more step of the same length, on which no coefficient passes through zero."""
     ahead = np.empty(len(now))
-    for j in range(len(now)):
+    for j in every(len(now)):
         value = 2 * now[j] - before[j]
-        ahead[j] = value if value * now[j] > 0 else 0.0
+        ahead[j] = where(value * now[j] > 0, value, 0.0)
     return ahead
 
 
 @kernel
 def _drifted(curvature: np.ndarray, known: np.ndarray) -> bool:
     drift = size = 0.0
-    for i in range(len(known)):
-        drift += abs(curvature[i] - known[i])
-        size += abs(known[i])
+    for i in every(len(known)):
+        drift += summed(abs(curvature[i] - known[i]))
+        size += summed(abs(known[i]))
     return drift > _DRIFT * size
 
 

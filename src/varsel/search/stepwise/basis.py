@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from varsel.compiled import kernel, step
+from varsel.compiled.lanes import every, summed
 from varsel.linalg import RANK_TOLERANCE
 
 CANCELLED = 1e-4
@@ -99,7 +100,7 @@ def toggle(basis: Basis, term: int) -> tuple[float, int]:
 def new_direction(basis: Basis, column: int, row: int) -> bool:
     """Put in this row the part of a column that the rows above miss, unless it is negligible."""
     rows, size, length = basis.directions, basis.counts[0], len(basis.residual)
-    for i in range(length):
+    for i in every(length):
         rows[row, i] = basis.data[i, column]
     for a in range(size):
         add_multiple(rows[row], -basis.coordinates[a, column], rows[a], length)
@@ -231,34 +232,34 @@ def _extend_inverse(basis: Basis, position: int) -> None:
 @step
 def dot(a: np.ndarray, b: np.ndarray, length: int) -> float:
     total = 0.0
-    for i in range(length):
-        total += a[i] * b[i]
+    for i in every(length):
+        total += summed(a[i] * b[i])
     return total
 
 
 @step
 def add_multiple(target: np.ndarray, multiple: float, source: np.ndarray, length: int) -> None:
     if multiple != 0.0:  # zeros are common, since the data is triangular
-        for i in range(length):
+        for i in every(length):
             target[i] += multiple * source[i]
 
 
 @step
 def set_multiple(target: np.ndarray, multiple: float, source: np.ndarray, length: int) -> None:
-    for i in range(length):
+    for i in every(length):
         target[i] = multiple * source[i]
 
 
 @step
 def combine(target: np.ndarray, multiples: np.ndarray, rows: np.ndarray, count: int) -> None:
     """Set the target to a combination of the first `count` rows, which it is as long as."""
-    for j in range(len(target)):
+    for j in every(len(target)):
         target[j] = 0.0
     # Memory delivers several rows at once much faster than it does one after another.
     for i in range(0, count - 3, 4):
         a, b, c, d = multiples[i], multiples[i + 1], multiples[i + 2], multiples[i + 3]
         if a != 0 or b != 0 or c != 0 or d != 0:
-            for j in range(len(target)):
+            for j in every(len(target)):
                 target[j] += (
                     a * rows[i, j] + b * rows[i + 1, j] + c * rows[i + 2, j] + d * rows[i + 3, j]
                 )
@@ -268,7 +269,7 @@ def combine(target: np.ndarray, multiples: np.ndarray, rows: np.ndarray, count: 
 
 @step
 def rotate(a: np.ndarray, b: np.ndarray, cos: float, sin: float, length: int) -> None:
-    for i in range(length):
+    for i in every(length):
         a[i], b[i] = cos * a[i] + sin * b[i], cos * b[i] - sin * a[i]
 
 

@@ -22,6 +22,7 @@ from varsel.search.exact.likelihood.nodes import (
     Cutoffs,
     NodeStack,
     alive,
+    insert_by_strength,
     price_of_size,
     push,
     record,
@@ -129,15 +130,7 @@ def rank_terms(
         if replaceable(work.span, first, last):
             entry.units, entry.share = int(by_size), 0.0
             clear(change, rank)
-        # A wide term comes early, since keeping it uses up the sizes that are left.
-        position, strength = count, entry.wald + price * entry.units
-        while position > 0:
-            rival = drops.entries[drops.order[position - 1]]
-            if rival.wald + price * rival.units >= strength:
-                break
-            drops.order[position] = drops.order[position - 1]
-            position -= 1
-        drops.order[position] = count
+        insert_by_strength(drops.entries, drops.order, count, price)
         count += 1
     return count
 

@@ -211,6 +211,22 @@ def record_fit(
 
 
 @step
+def insert_by_strength(entries: np.ndarray, order: np.ndarray, count: int, price: float) -> None:
+    """Sort the entry after the first `count` in among them, with the strongest term first.
+
+    A wide term comes early, since keeping it uses up the sizes that are left.
+    """
+    position, strength = count, entries[count].wald + price * entries[count].units
+    while position > 0:
+        rival = entries[order[position - 1]]
+        if rival.wald + price * rival.units >= strength:
+            break
+        order[position] = order[position - 1]
+        position -= 1
+    order[position] = count
+
+
+@step
 def price_of_size(cutoffs: Cutoffs, status: Any) -> float:
     """The deviance that one more unit of size must save, around the node's live sizes."""
     low = status.low

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from varsel.compiled import inlined, kernel, step
+from varsel.compiled.lanes import every, summed
 from varsel.model.glm.algebra import Observations, Work
 from varsel.model.glm.losses import CURVATURE, DOWN, ETA, UP
 from varsel.model.glm.newton import CONVERGED, PAUSED, descend, start
@@ -124,9 +125,9 @@ def _nearly_quadratic(work: Work, cutoffs: Cutoffs, status: Any, gate: tuple[flo
     if work.span.rows * status.rank**2 < least_work or free < _FEWEST_FREE:
         return False
     curvature, fading, limit = 0.0, 1e-300, 0.0
-    for i in range(work.span.rows):
-        curvature += work.point[CURVATURE, i]
-        fading += work.point[CURVATURE, i] * max(work.point[DOWN, i], work.point[UP, i]) ** 2
+    for i in every(work.span.rows):
+        own, rate = work.point[CURVATURE, i], max(work.point[DOWN, i], work.point[UP, i])
+        curvature, fading = curvature + summed(own), fading + summed(own * rate**2)
     for size in range(status.low, status.high + 1):
         limit = max(limit, cutoffs.limits[size])
     # A typical row's leverage is the rank over the total curvature.

@@ -11,7 +11,7 @@ from varsel.compiled import kernel, step
 from varsel.compiled.lanes import LANES, view
 from varsel.compiled.vectors import add, clear
 from varsel.model.glm.span import place, replaceable, zeros
-from varsel.model.logits.arrays import Data, Work
+from varsel.model.logits.arrays import Data, LogitWork
 from varsel.model.logits.moves import load, predict_drop, prove
 from varsel.model.logits.newton import CONVERGED, PAUSED, SETTLED, descend, parameters, start, store
 from varsel.model.logits.products import PROVED
@@ -25,6 +25,7 @@ from varsel.search.exact.likelihood.nodes import (
     alive,
     gather,
     halve,
+    insert_by_strength,
     plan,
     pop,
     price_of_size,
@@ -66,7 +67,7 @@ class FreeTerms(NamedTuple):
     rows: int
 
     @classmethod
-    def of(cls, work: Work, terms: int, origin: np.ndarray) -> Self:
+    def of(cls, work: LogitWork, terms: int, origin: np.ndarray) -> Self:
         room = min(terms, len(work.packed)) + 1
         rows = np.zeros(room, _ENTRY), np.zeros(room, np.int64), zeros(room, len(work.root))
         return cls(*rows, np.zeros(LANES, np.int64), origin, work.span.rows)
@@ -75,7 +76,7 @@ class FreeTerms(NamedTuple):
 @kernel
 def depth_first(
     data: Data,
-    work: Work,
+    work: LogitWork,
     free: FreeTerms,
     node: CurrentNode,
     cutoffs: Cutoffs,
@@ -108,7 +109,7 @@ def depth_first(
 @step
 def _fit_next(
     data: Data,
-    work: Work,
+    work: LogitWork,
     free: FreeTerms,
     node: CurrentNode,
     cutoffs: Cutoffs,
@@ -155,7 +156,7 @@ def _strong(free: FreeTerms, count: int, cutoffs: Cutoffs, status: Any, gate: fl
 
 @step
 def _rank_terms(
-    data: Data, work: Work, free: FreeTerms, state: np.ndarray, cutoffs: Cutoffs, status: Any
+    data: Data, work: LogitWork, free: FreeTerms, state: np.ndarray, cutoffs: Cutoffs, status: Any
 ) -> int:
     """Sort the free terms and return their count."""
     count, price = 0, price_of_size(cutoffs, status)
@@ -169,15 +170,7 @@ def _rank_terms(
         if replaceable(work.span, first, last):
             entry.units, entry.wald = int(cutoffs.by_size), 0.0
             clear(change, len(work.root))
-        # A wide term comes early, since keeping it uses up the sizes that are left.
-        position, strength = count, entry.wald + price * entry.units
-        while position > 0:
-            rival = free.entries[free.order[position - 1]]
-            if rival.wald + price * rival.units >= strength:
-                break
-            free.order[position] = free.order[position - 1]
-            position -= 1
-        free.order[position] = count
+        insert_by_strength(free.entries, free.order, count, price)
         count += 1
     return count
 
@@ -185,7 +178,7 @@ def _rank_terms(
 @step
 def _bound_each(
     data: Data,
-    work: Work,
+    work: LogitWork,
     free: FreeTerms,
     count: int,
     node: CurrentNode,
@@ -214,7 +207,7 @@ def _bound_each(
 @step
 def _spawn(
     data: Data,
-    work: Work,
+    work: LogitWork,
     free: FreeTerms,
     strong: int,
     count: int,
