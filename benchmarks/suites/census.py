@@ -25,6 +25,7 @@ class Attempt(NamedTuple):
     chosen: int
     set_up: float
     search: float
+    printing: float
     verdict: str
 
 
@@ -48,10 +49,12 @@ class Table(NamedTuple):
             space = varsel.ModelSpace(f"`{self.response}` ~ .", frame, **options)
             posed = time.perf_counter()
             choice = space.best(time_limit=seconds)
+            searched = time.perf_counter()
+            str(choice)
         except varsel.InputError as error:
-            return Attempt(f"0 of {len(frame):,}", 0, 0, 0, 0, f"refused: {error}")
+            return Attempt(f"0 of {len(frame):,}", 0, 0, 0, 0, 0, f"refused: {error}")
         verdict = "proved" if choice.optimal else f"{choice.stopped}, gap {choice.gap:.3g}"
-        times = posed - start, time.perf_counter() - posed
+        times = posed - start, searched - posed, time.perf_counter() - searched
         rows = f"{space.n:,} of {len(frame):,}"
         return Attempt(rows, len(space.terms), len(choice.terms), *times, verdict)
 
@@ -113,13 +116,15 @@ def main():
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     tables = fresh(options.fresh, options.seed) if options.fresh else listed()
-    print("| Task | Rows used | Candidates | Chosen | Set-up, s | Search, s | Result |")
-    print("|---" * 7 + "|")
+    print(
+        "| Task | Rows used | Candidates | Chosen | Set-up, s | Search, s | Printing, s | Result |"
+    )
+    print("|---" * 8 + "|")
     proofs = []
     for table in tables:
         if any(part in table.title for part in options.only or [""]):
-            rows, candidates, chosen, set_up, search, verdict = table.attempt(options.seconds)
-            cells = table.title, rows, candidates, chosen, f"{set_up:.2f}", f"{search:.2f}", verdict
+            rows, candidates, chosen, *times, verdict = table.attempt(options.seconds)
+            cells = table.title, rows, candidates, chosen, *(f"{t:.2f}" for t in times), verdict
             print(f"| {' | '.join(map(str, cells))} |", flush=True)
             proofs.append(verdict == "proved")
     print(f"\n{sum(proofs)} of {len(proofs)} proved within {options.seconds:g} s of search.")

@@ -28,7 +28,7 @@ class LogitScorer:
         if self._last is not self._fitted:
             self._fit(self._subset, self._fitted)
         ranks, (least, predicted) = self._screen(subset, entering)
-        exact = ranks == self.rank
+        exact, self._allowed, self._predicted = ranks == self.rank, allowed, predicted
         bounds = np.maximum(self.deviance * (1 - 1e-9) + least, 0) * self._fitted.converged
         self._trials = Trials(np.where(exact, self.deviance, bounds), ranks, exact)
         if self._test != "lr":
@@ -38,8 +38,17 @@ class LogitScorer:
         return self._trials
 
     def settle(self, term: int) -> None:
-        fitted = self._neighbours[term] = self._fit(toggled(self._subset, term), self._fitted)
-        self._trials.deviance[term], self._trials.exact[term] = fitted.deviance, True
+        """The likeliest move of that rank goes first. A rival's fit ends once it is sure to lose."""
+        deviance, rank, exact = self._trials
+        rivals = np.flatnonzero(self._allowed & (rank == rank[term]))
+        cutoff = deviance[rivals[exact[rivals]]].min(initial=np.inf)
+        if cutoff == np.inf:
+            term = int(rivals[self._predicted[rivals].argmin()])
+        cutoff = np.inf if term in self._neighbours else cutoff
+        fitted = self._fit(toggled(self._subset, term), self._fitted, cutoff)
+        exact[term] = not fitted.lower > cutoff or fitted.converged
+        deviance[term] = fitted.deviance if exact[term] else fitted.lower
+        self._neighbours[term] = fitted
 
     def move(self, term: int) -> None:
         self._arrive(toggled(self._subset, term), self._neighbours.get(term, self._fitted))
@@ -61,11 +70,12 @@ class LogitScorer:
         self.deviance, self.rank = self._fitted.deviance, self._fitted.rank
         self._neighbours: dict[int, LogitFit] = {}
 
-    def _fit(self, subset: Subset, near: LogitFit) -> LogitFit:
-        fitted = self._solver.fit(subset, near.coefficients, self._problem.null.deviance)
-        if not fitted.converged:
+    def _fit(self, subset: Subset, near: LogitFit, cutoff: float = np.inf) -> LogitFit:
+        ceiling = self._problem.null.deviance
+        fitted = self._solver.fit(subset, near.coefficients, ceiling, cutoff=cutoff)
+        if not (fitted.converged or fitted.lower > cutoff):
             self.notes = ("The fit of a model on the way did not converge.",)
-        self._last, self._held = fitted, subset
+        self._last, self._held = fitted if fitted.converged else None, subset
         return fitted
 
     def _screen(self, subset: np.ndarray, entering: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

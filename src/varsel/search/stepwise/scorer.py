@@ -39,7 +39,8 @@ class Scorer(Protocol):
     def settle(self, term: int) -> None:
         """Make this term's entry in the last trials exact, or its bound tighter, in place.
 
-        The engine asks only while a bound leads, so a move that cannot win is never fitted.
+        It may settle another term first. The engine asks only while a bound leads, so a move that
+        cannot win is never fitted.
         """
 
     def move(self, term: int) -> None:
