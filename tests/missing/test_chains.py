@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from varsel.missing import chains, work
+from varsel.missing import work
 from varsel.missing.chains import Chain, impute
 
 
@@ -30,15 +30,16 @@ def test_the_seed_decides():
     assert np.array_equal(first, again) and not np.array_equal(first, other)
 
 
-@pytest.mark.parametrize(("module", "name"), [(work, "_WORTH_THREADS"), (chains, "_MOST_PRODUCTS")])
-def test_threads_and_kept_products_change_only_the_speed(module, name, monkeypatch):
+def test_threads_and_corrected_products_change_only_the_speed(monkeypatch):
     rng = np.random.default_rng(0)
     values = rng.normal(size=(60, 25))
     values[rng.random(values.shape) < 0.1] = np.nan
-    arguments = values, [False] * 25, rng.normal(size=(60, 1)), 10, 0
-    expected = impute(*arguments)
-    monkeypatch.setattr(module, name, 0)
-    np.testing.assert_array_equal(impute(*arguments), expected)
+    results = []
+    for least, corrects in (np.inf, False), (0, True):
+        monkeypatch.setattr(work, "_WORTH_THREADS", least)
+        monkeypatch.setattr(Chain, "_worth_correcting", lambda _, corrects=corrects: corrects)
+        results.append(impute(values, [False] * 25, np.arange(60.0)[:, None], 10, 0))
+    np.testing.assert_array_equal(*results)
 
 
 def test_the_cross_products_follow_the_table():
@@ -48,7 +49,8 @@ def test_the_cross_products_follow_the_table():
     chain = Chain(values, [False, False, False, True], rng.normal(size=(200, 1)), rng)
     for _ in range(5):
         chain.sweep()
-    np.testing.assert_allclose(chain.products, chain.table.T @ chain.table, atol=1e-9)
+    rows = chain.table[chain.equations[-1].observed]
+    np.testing.assert_allclose(chain.products, rows.T @ rows, atol=1e-9)
 
 
 def test_a_factor_keeps_its_shares_given_a_predictor():

@@ -1,8 +1,8 @@
 """Chained equations: each gap is filled with the value of a similar row, its donor.
 
 Every variable in turn is regressed on the others and the response, with drawn parameters, and
-rows are matched on their predictions. All the regressions come from one matrix of cross-products,
-which is corrected for the few rows that change.
+rows are matched on their predictions. Variables tend to be missing together, so each regression's
+cross-products are the last one's, corrected for the few rows that join or leave.
 """
 
 from collections.abc import Sequence
@@ -25,8 +25,6 @@ _MOST_LEVELS = 40
 _MOST_COLUMNS = 300
 _SCREENED = 60
 """In a table with more than `_MOST_COLUMNS`, a variable has at most so many predictors."""
-_MOST_PRODUCTS = 1000
-"""With more columns than this, each regression makes its own few cross-products."""
 _ROWS_PER_PREDICTOR = 3
 _FEW_GAPS = 0.02
 _RIDGE = 1.0
@@ -59,6 +57,9 @@ class Equation:
     variable: int
     gaps: np.ndarray
     observed: np.ndarray
+    joining: np.ndarray
+    leaving: np.ndarray
+    """The rows by which `observed` differs from that of the equation before."""
     own: slice
     """Its columns in the coded table."""
     columns: np.ndarray | slice
@@ -78,18 +79,23 @@ class Chain:
         random: np.random.Generator,
     ) -> None:
         self.random, gaps = random, np.isnan(values)
-        order = np.argsort(gaps.sum(axis=0), kind="stable")  # the complete ones first
+        order = _order(gaps)
         lead = [np.ones((len(values), 1)), *(_coded(column, False) for column in response.T)]
         blocks = [_coded(values[:, j], factors[j]) for j in order]
         self.table = np.hstack([*lead, *blocks])
         self.lead = len(lead)
         starts = np.cumsum([self.lead, *(block.shape[1] for block in blocks)]).tolist()
+        own = {j: slice(starts[at], starts[at + 1]) for at, j in enumerate(order.tolist())}
+        incomplete = order[gaps.any(axis=0)[order]].tolist()
         self.equations = [
-            self._equation(j, gaps[:, j], slice(starts[at], starts[at + 1]))
-            for at, j in enumerate(order.tolist())
-            if gaps[:, j].any()
+            self._equation(j, gaps[:, j], gaps[:, incomplete[at - 1]], own[j])
+            for at, j in enumerate(incomplete)
         ]
-        self.products = self.table.T @ self.table if starts[-1] <= _MOST_PRODUCTS else None
+        self.products: np.ndarray | None = None
+        """Those of the rows that the last regression used, unless each is quicker made afresh."""
+        if self.equations and self._worth_correcting():
+            rows = self.table[self.equations[-1].observed]
+            self.products = rows.T @ rows
 
     def fork(self, random: np.random.Generator) -> Self:
         """A chain that goes on from here by itself."""
@@ -110,7 +116,15 @@ class Chain:
         donors = {each.variable: self._update(each, afresh) for each in self.equations}
         return np.concatenate([np.empty(0, np.intp), *(donors[j] for j in sorted(donors))])
 
-    def _equation(self, variable: int, gaps: np.ndarray, own: slice) -> Equation:
+    def _worth_correcting(self) -> bool:
+        width, equations = self.table.shape[1], self.equations
+        changes = sum(len(each.joining) + len(each.leaving) + 20 for each in equations)
+        afresh = sum(len(e.observed) * self.table[0, e.columns].size ** 2 for e in equations)
+        return changes * width**2 < afresh
+
+    def _equation(
+        self, variable: int, gaps: np.ndarray, before: np.ndarray, own: slice
+    ) -> Equation:
         observed, width = np.flatnonzero(~gaps), self.table.shape[1]
         room, place = len(observed) // _ROWS_PER_PREDICTOR, own
         columns: np.ndarray | slice = slice(None)
@@ -127,33 +141,37 @@ class Chain:
             columns = np.unique(np.r_[: self.lead, own, best])
             place = slice(*columns.searchsorted([own.start, own.stop]).tolist())
         levels = self.table[observed, own].argmax(axis=1) if own.stop - own.start > 1 else None
-        return Equation(variable, np.flatnonzero(gaps), observed, own, columns, place, levels)
+        changes = np.flatnonzero(before & ~gaps), np.flatnonzero(gaps & ~before)
+        return Equation(
+            variable, np.flatnonzero(gaps), observed, *changes, own, columns, place, levels
+        )
 
     def _update(self, equation: Equation, afresh: bool) -> np.ndarray:
         """Fill one variable's gaps again, and return their donors."""
         table, gaps, observed, own = self.table, equation.gaps, equation.observed, equation.own
-        lacking = table.take(gaps, axis=0)
-        columns, place = equation.columns, equation.place
-        rows, known = table[:, columns], lacking[:, columns]
-        every = rows.T @ rows if self.products is None else self.products[columns][:, columns]
-        fitted, drawn = self._regress(every - known.T @ known, place, len(observed), afresh)
-        offered, wanted = (rows @ fitted).take(observed, axis=0), known @ drawn
+        rows, products = table[:, equation.columns], self._products(equation)
+        predictions = rows @ self._regress(products, equation.place, len(observed), afresh)
+        width = own.stop - own.start
+        offered, wanted = predictions[observed, :width], predictions[gaps, width:]
         if equation.levels is None:
             donors = observed[self._match(offered[:, 0], wanted[:, 0])]
         else:
             donors = observed[self._match_levels(offered, wanted, equation.levels)]
-        table[gaps, own] = new = table[donors, own]
-        if self.products is not None:
-            change = new - lacking[:, own]
-            self.products[:, own] += lacking.T @ change
-            lacking[:, own] = new
-            self.products[own] += change.T @ lacking
+        table[gaps, own] = table[donors, own]
         return donors
 
-    def _regress(
-        self, products: np.ndarray, own: slice, rows: int, afresh: bool
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The coefficients of the columns `own` on the rest, and a draw from their posterior."""
+    def _products(self, equation: Equation) -> np.ndarray:
+        """The cross-products of an equation's columns on its observed rows."""
+        if self.products is None:
+            rows = self.table[:, equation.columns].take(equation.observed, axis=0)
+            return rows.T @ rows
+        for sign, changed in (1, equation.joining), (-1, equation.leaving):
+            if len(rows := self.table.take(changed, axis=0)):
+                self.products += sign * (rows.T @ rows)
+        return self.products[equation.columns][:, equation.columns].copy()
+
+    def _regress(self, products: np.ndarray, own: slice, rows: int, afresh: bool) -> np.ndarray:
+        """The coefficients of the columns `own` on the rest, beside a draw from their posterior."""
         unused = slice(own.start, None) if afresh else own
         right, total = products[:, own].copy(), products[own, own].copy()
         right[unused] = products[unused] = products[:, unused] = 0
@@ -169,8 +187,7 @@ class Chain:
             root = (axes * np.sqrt(abs(variances))).T
         noise = self.random.standard_normal(effects.shape) @ root
         noise[unused] = 0
-        both = dtrtrs(upper, np.concatenate([effects, effects + noise], axis=1))[0]
-        return both[:, : len(total)], both[:, len(total) :]
+        return dtrtrs(upper, np.concatenate([effects, effects + noise], axis=1))[0]
 
     def _match(self, offered: np.ndarray, wanted: np.ndarray) -> np.ndarray:
         """For each wanted prediction, the place of one of the few offered that are nearest."""
@@ -203,6 +220,19 @@ class Chain:
             if not len(open_):
                 break
         return donors
+
+
+def _order(gaps: np.ndarray) -> np.ndarray:
+    """The complete variables first, and then always the one whose gaps are most like the last."""
+    order = np.argsort(counts := gaps.sum(axis=0), kind="stable")
+    first = np.count_nonzero(counts == 0)
+    if len(order) - first <= _MOST_COLUMNS:
+        masks = np.packbits(gaps.T, axis=1)
+        for at in range(first + 1, len(order)):
+            differences = np.bitwise_count(masks[order[at:]] ^ masks[order[at - 1]]).sum(axis=1)
+            nearest = at + differences.argmin()
+            order[at : nearest + 1] = np.roll(order[at : nearest + 1], 1)
+    return order
 
 
 def _coded(values: np.ndarray, is_factor: bool) -> np.ndarray:

@@ -38,7 +38,7 @@ class LogitScorer:
         return self._trials
 
     def settle(self, term: int) -> None:
-        """The likeliest move of that rank goes first. A rival's fit ends once it is sure to lose."""
+        """The likeliest move of that rank goes first. Another's fit ends once it must lose."""
         deviance, rank, exact = self._trials
         rivals = np.flatnonzero(self._allowed & (rank == rank[term]))
         cutoff = deviance[rivals[exact[rivals]]].min(initial=np.inf)
