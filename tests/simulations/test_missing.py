@@ -60,6 +60,6 @@ def test_imputing_chooses_honestly_and_beats_complete_rows(family):
 
 
 if __name__ == "__main__":
-    for family, runs in {"gaussian": (400, 100), "binomial": (300, 50)}.items():
-        imputed, dropped = outcomes(family, runs[0]), outcomes(family, runs[1], incomplete="drop")
+    for family in SLOPE:
+        imputed, dropped = outcomes(family, 1500), outcomes(family, 200, incomplete="drop")
         print(family, pd.DataFrame({"imputed": imputed, "dropped": dropped}).round(3), sep="\n")

@@ -58,15 +58,13 @@ class Fit(Regression, Displayed):
         problem.check_firth(firth)
         terms, baseline = problem.terms, problem.baseline
         columns = terms.columns(subset)
-        if shrunken is None or baseline.residual_df(shrunken.rank) > 0:
-            shrunken = None
-        estimate = (
-            replace(shrunken, notes=(_NO_REFIT,)) if shrunken else problem.estimate(subset, firth)
-        )
+        if shrunken and baseline.residual_df(shrunken.rank) <= 0:
+            estimate, lacking = replace(shrunken, notes=(_NO_REFIT,)), np.zeros(len(columns), bool)
+        else:
+            estimate, lacking = problem.estimate(subset, firth), ~terms.spare[columns]
         kept = np.searchsorted(columns, estimate.columns)
-        lacking = ~terms.spare[columns]
         lacking[kept] = False
-        redundant = np.flatnonzero(lacking & (shrunken is None))
+        redundant = np.flatnonzero(lacking)
         if len(redundant) and len(kept) + baseline.intercept == problem.n:
             raise InputError(
                 f"There are too few rows ({problem.n}) for the {len(kept) + len(redundant):,} "

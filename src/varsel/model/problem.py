@@ -95,6 +95,11 @@ class Problem(ABC):
         return False
 
     @property
+    def errors_sentence(self) -> str | None:
+        """What kind the standard errors are, unless they are the model's own."""
+        return None
+
+    @property
     def everything(self) -> Subset | None:
         """All the terms, unless they would leave no residual degrees of freedom."""
         return None if self.baseline.wide else tuple(range(len(self.terms)))

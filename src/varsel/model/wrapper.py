@@ -49,6 +49,10 @@ class Wrapper(Problem):
     def has_firth(self) -> bool:
         return self.inner.has_firth
 
+    @property
+    def errors_sentence(self) -> str | None:
+        return self.inner.errors_sentence
+
     def score(self, subset: Subset) -> tuple[float, int]:
         return self.inner.score(subset)
 

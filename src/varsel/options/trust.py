@@ -7,7 +7,7 @@ from varsel.options import Given, Record, again, declared, option
 from varsel.options.exact import ExactOptions
 from varsel.options.paths import LassoOptions, StepwiseOptions
 from varsel.options.search import HeldOutOptions, WorkOptions
-from varsel.options.values import COLUMN, FILE, FLAG, SHARE, WORD, one_of, whole
+from varsel.options.values import COLUMN, FILE, FLAG, SHARE, WORD, number, one_of, whole
 
 
 @dataclass(frozen=True)
@@ -83,6 +83,9 @@ class ValidateOptions(GroupedOptions):
     )
     ordered: bool | None = option(  # type: ignore[assignment]
         None, FLAG, "Predict later rows from earlier ones only, as `lead` and `index` do."
+    )
+    horizon: float | None = option(
+        None, number(), "For a time to an event, when to judge the risks (the median event's time)."
     )
 
 

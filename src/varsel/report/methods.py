@@ -65,7 +65,9 @@ def _selection(study: Study, choice: Selection) -> Iterator[str]:
     yield from imputation_sentences(problem, study.design.usage, predictive)
     if lead := study.design.recipe.lead:
         yield f"The candidates were observed {lead} period{'s' * (lead > 1)} before the response."
-    yield from _structure(study.design.recipe.target, choice)
+    yield from _structure(study.design.recipe.target)
+    if problem.errors_sentence:
+        yield problem.errors_sentence
     if problem.sample and problem.sample.offset is not None:
         yield "Every model had the same offset."
     if problem.forced:
@@ -81,7 +83,7 @@ def _selection(study: Study, choice: Selection) -> Iterator[str]:
     yield f"The selected model contained {listed(choice.terms) or 'none of the candidates'}."
 
 
-def _structure(target: Target, choice: Selection) -> Iterator[str]:
+def _structure(target: Target) -> Iterator[str]:
     """How the rows were weighted and grouped."""
 
     def names(*groupings: Grouping) -> str:
@@ -95,7 +97,6 @@ def _structure(target: Target, choice: Selection) -> Iterator[str]:
         yield f"They were clustered by {names(*target.clusters)}."
     if target.absorbed:
         yield f"Every model had fixed effects for {names(*target.absorbed)}."
-    yield from (note for note in choice.fit.estimate.notes if "standard errors" in note)
 
 
 def explained(study: Study) -> str:

@@ -126,8 +126,11 @@ def _survival(choice: Findings) -> Plot:
     model = predicting(choice.fit, origin.penalised)
     model.family.event_times(model.estimate)  # It refuses any other kind of model.
     design = origin.design
-    rows = variables_of(design, model.recipe) if design.table is None else design.table
-    rows = rows if design.table is None else rows.iloc[design.rows]
+    rows = (
+        variables_of(design, model.recipe)
+        if design.table is None
+        else design.table.iloc[design.rows]
+    )
     if (strata := model.recipe.strata(rows)) is not None:
         rows = rows[strata == np.bincount(strata).argmax()]
     order = np.argsort(model.predict(rows).to_numpy())

@@ -36,6 +36,8 @@ class Judged(NamedTuple):
     """The chosen model's linear predictor, and next its predictions."""
     predicted: np.ndarray
     number: int = 0
+    risk: np.ndarray = np.zeros(0)
+    """For a time to an event, its chance by the horizon."""
 
 
 class Honest(NamedTuple):
@@ -57,11 +59,12 @@ class Scheme(NamedTuple):
     repeats: int
     summary: Callable[[Outcome, list[Any]], Honest]
     """From the outcome on all the rows, and the first figure of each repeat."""
+    horizon: float | None = None
 
 
 def cross_validation(study: Study, options: ValidateOptions) -> Scheme:
     problem, seed, folds, rounds = study.problem, study.seed, options.folds, options.repeats or 1
-    label = f"{folds}-fold cross-validation"
+    label, horizon = f"{folds}-fold cross-validation", _horizon(problem, options)
     if not isinstance(folds, int):
         if rounds > 1:
             raise InputError("Folds that you give are fixed. Leave out `repeats`.")
@@ -80,10 +83,27 @@ def cross_validation(study: Study, options: ValidateOptions) -> Scheme:
         return Scheme(label, task, len(streamed), partial(_over_folds, study, folds, None))
     sample = problem.rows("This cross-validation")
     splits = [split for r in range(rounds) for split in _folds(study, sample, folds, seed + r)]
-    task = _Fold(problem, splits, Levels(sample.x, problem.terms))
-    return Scheme(
-        label, task, len(splits), partial(_over_folds, study, len(splits) // rounds, splits)
-    )
+    task = _Fold(problem, splits, Levels(sample.x, problem.terms), horizon)
+    summary = partial(_over_folds, study, len(splits) // rounds, splits)
+    return Scheme(label, task, len(splits), summary, horizon)
+
+
+def _horizon(problem: Problem, options: ValidateOptions) -> float | None:
+    """The time by which a survival model's risks are judged. Matched sets have no times."""
+    sample = problem.sample
+    if sample is None or sample.status is None or not np.ptp(sample.y) or options.method != "cv":
+        if options.horizon is not None:
+            raise InputError(
+                '`horizon` is for a time to an event, and `method="cv"`. Leave it out.'
+            )
+        return None
+    times = sample.y[sample.status == 1]
+    if options.horizon is not None and not times.min() <= options.horizon <= sample.y.max():
+        raise InputError(
+            f"`horizon` must lie between the first event, at {times.min():g}, and the end of "
+            f"follow-up, at {sample.y.max():g}."
+        )
+    return float(np.median(times) if options.horizon is None else options.horizon)
 
 
 def _folds(study: Study, sample: Sample, folds: Any, seed: int) -> list[Split]:
@@ -101,7 +121,8 @@ def bootstrap(study: Study, options: ValidateOptions) -> Scheme:
     problem, draws = study.problem, Draws(study, "bootstrap", None)
     task = _Resample(problem, draws, Levels(problem.rows("The bootstrap").x, problem.terms))
     label = f"the optimism in {draws.label} (seed {study.seed})"
-    return Scheme(label, task, options.repeats or _RESAMPLES, partial(_over_resamples, study))
+    summary = partial(_over_resamples, study)
+    return Scheme(label, task, options.repeats or _RESAMPLES, summary, _horizon(problem, options))
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,12 +130,16 @@ class _Fold:
     problem: Problem
     splits: Sequence[Split]
     levels: Levels
+    horizon: float | None
 
     def __call__(self, search: Search, number: int) -> Repeat:
         train, test, lost = _parted(self.problem, self.levels, *self.splits[number])
         outcome = search(train)
         models = _models(train, outcome, search.firth)
         judged = _judged(train, models, test)._replace(number=number)
+        if self.horizon is not None:
+            new = NewRows(test.x, judged.eta, times=np.array([self.horizon]), strata=test.strata)
+            judged = judged._replace(risk=1 - train.family.predict(models[0], new)[self.horizon])
         return Repeat.of(outcome, lost, models[0].trouble, judged)
 
 
@@ -216,9 +241,13 @@ def _over_folds(
         columns["observed"] = np.array(classes, object)[held.y.astype(int)]
     if held.status is not None:
         columns["event"] = held.status.astype(bool)
+    if held.start is not None:
+        columns["start"] = held.start
     if held.weights is not None or held.trials is not None:
         columns["weight"] = weights_of(held)
     columns |= zip(classes or ["prediction"], predicted.T, strict=True)
+    if len(risks := np.concatenate([fold.risk for fold in done])):
+        columns["risk"] = risks
     index = pd.Index(rows if study.design.rows is None else study.design.rows[rows], name="row")
     predictions = pd.DataFrame(columns, index).sort_values(["round", "row"])
     return result._replace(metrics=found.mean().to_dict(), predictions=predictions)

@@ -14,6 +14,7 @@ from varsel.options.trust import ValidateOptions
 from varsel.selection.result import Selection
 from varsel.show.blocks import Heading, Sentence, Table
 from varsel.show.page import Page
+from varsel.trust.calibration import calibration
 from varsel.trust.held_out import bootstrap, cross_validation
 from varsel.trust.repeats import Runner, Tally, changed_default
 from varsel.trust.shrinkage import uniformly_shrunken
@@ -38,6 +39,8 @@ class Validation(Finding):
     predictions
         After cross-validation, each held-out row by its position in the data: its `round` and
         `fold`, what was `observed`, and the `prediction` or each class's probability.
+    horizon
+        For a time to an event, the time by which `predictions` give each row's `risk` of it.
     table
         For the `selection`, the `full` model and the `null` model: the `apparent_error`, the
         `honest_error` with its standard error, and the `apparent_r2` and `honest_r2`. The error
@@ -61,6 +64,7 @@ class Validation(Finding):
     metrics: dict[str, float]
     apparent: dict[str, float]
     predictions: pd.DataFrame | None
+    horizon: float | None = None
     shrinkage: float | None = None
     shrunken: Selection | None = None
 
@@ -88,18 +92,16 @@ class Validation(Finding):
         if self.predictions is None:
             raise InputError("This plot needs the held-out predictions of rows kept in memory.")
         rows = self.predictions
-        weights = rows.get("weight", pd.Series(1.0, rows.index)).to_numpy()
         if kind == "roc":
             if "auc" not in self.metrics:
                 raise InputError('A ROC curve needs a yes/no response. Plot the "calibration".')
+            weights = rows.get("weight", pd.Series(1.0, rows.index)).to_numpy()
             curve = roc(rows["observed"].to_numpy(), rows["prediction"].to_numpy(), weights)
             return plots.roc(*curve, self.metrics["auc"])
-        if "c_index" in self.metrics and "accuracy" not in self.metrics:
-            raise InputError("Survival has no calibration plot. See the calibration slope.")
-        if "prediction" in rows:
-            return plots.calibration({"": (rows["prediction"], rows["observed"])}, weights)
-        classes = rows.columns.drop(["round", "fold", "observed", "weight"], errors="ignore")
-        return plots.calibration({c: (rows[c], rows["observed"] == c) for c in classes}, weights)
+        if self.horizon is None and "event" in rows and "prediction" in rows:
+            raise InputError("Matched sets have no risks to plot. See the calibration slope.")
+        what = "" if self.horizon is None else f"risk of an event by time {self.horizon:g}"
+        return plots.calibration(calibration(rows, self.horizon), what)
 
     def body(self) -> Page:
         sizes, lost = self.folds["size"], self.tally.lost_level
@@ -173,6 +175,7 @@ def validate(study: Study, runner: Runner, options: ValidateOptions) -> Validati
         metrics=result.metrics,
         apparent=result.apparent,
         predictions=result.predictions,
+        horizon=scheme.horizon,
         shrinkage=shrinkage,
         shrunken=None if shrinkage is None else uniformly_shrunken(study, outcome, shrinkage),
     )

@@ -27,6 +27,10 @@ class RobustProblem(Wrapper):
     covariance: Covariance
     notes: tuple[str, ...] = ()
 
+    @property
+    def errors_sentence(self) -> str:
+        return self.covariance.notes()[0]
+
     def again(self, inner: Problem) -> Problem:
         return self._on(inner, inner.rows("`cov`"))
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
-from numpy.typing import ArrayLike
 
 from varsel.show.plots.canvas import BLUE, GREY, Plot, as_text, canvas, legend, plain, shortened
 
@@ -63,24 +62,16 @@ def survival(curves: pd.DataFrame) -> Plot:
     return figure
 
 
-def calibration(pairs: Mapping[str, tuple[ArrayLike, ArrayLike]], weights: np.ndarray) -> Plot:
-    """For each class, or under "" alone: the predicted and observed means of up to ten bins."""
+def calibration(bins: Mapping[str, pd.DataFrame], what: str = "") -> Plot:
+    """For each class, or under "" alone, a frame of `predicted`, `observed` and `std_error`."""
     figure, axes = canvas("Calibration on held-out rows", 4.8, 4.6)
-    drawn = []
-    for pair in pairs.values():
-        predicted, observed = (np.asarray(each, float) for each in pair)
-        count = np.clip(len(predicted) // 15, 2, 10)
-        edges = np.quantile(predicted, np.linspace(0, 1, count, endpoint=False))
-        bins = np.unique(np.digitize(predicted, edges), return_inverse=True)[1]
-        total = np.bincount(bins, weights)
-        x, y = (np.bincount(bins, weights * each) / total for each in (predicted, observed))
-        errors = np.sqrt(np.bincount(bins, (weights * (observed - y[bins])) ** 2)) / total
-        colour = BLUE if len(pairs) == 1 else None
+    colour, drawn = BLUE if len(bins) == 1 else None, []
+    for x, y, errors in (frame.to_numpy().T for frame in bins.values()):
         drawn.append(axes.errorbar(x, y, 1.96 * errors, fmt="o-", color=colour, ms=4, lw=1))
     axes.axline((x[0], x[0]), slope=1, color=GREY, linestyle="--", linewidth=1)
-    axes.set(xlabel="Predicted", ylabel="Observed, with its 95% interval")
-    if len(pairs) > 1:
-        legend(figure, drawn, pairs)
+    axes.set(xlabel=f"Predicted {what}".strip(), ylabel="Observed, with its 95% interval")
+    if len(bins) > 1:
+        legend(figure, drawn, bins)
     return figure
 
 
