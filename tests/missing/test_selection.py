@@ -1,3 +1,4 @@
+import itertools
 import json
 import pickle
 import tracemalloc
@@ -8,10 +9,12 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from incomplete_tables import CANDIDATES, RESPONSES, complete, formula, with_gaps
+from scipy.special import softmax
 
 import varsel
 from varsel import InputError, ModelSpace
 from varsel.completion import Completion
+from varsel.trust import averaging
 
 FRAME = with_gaps()
 
@@ -91,6 +94,19 @@ def test_every_check(family):
     table = space.infer().coefficients
     assert (table["lower"] < table["ordinary_lower"]).all()
     assert pickle.loads(pickle.dumps(space.problem)).score((0,)) == space.problem.score((0,))
+
+
+def test_averaging_leaves_out_the_negligible_models_and_keeps_its_time_limit(monkeypatch):
+    space = ModelSpace(formula("binomial"), with_gaps(), family="binomial", imputations=3)
+    weights = softmax(-space.best(top=32).table["bic"].to_numpy() / 2)
+    result = space.average()
+    kept = len(result.models)
+    assert weights[: kept - 1].sum() < 0.999 < weights[:kept].sum()
+    assert result.coverage == pytest.approx(weights[:kept].sum())
+    monkeypatch.setattr(averaging, "clock", itertools.count(step=40).__next__)
+    hurried = space.average(time_limit=130)
+    assert "after fitting the best 2 of 32 models" in " ".join(hurried.notes)
+    assert hurried.coverage == pytest.approx(weights[:2].sum())
 
 
 def test_held_out_rows_and_their_responses_are_unseen():

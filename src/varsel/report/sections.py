@@ -93,7 +93,7 @@ def report(study: Study, runner: Runner, options: ReportOptions) -> Report:
     averaged = replace(study, search=weighting, outcome=None)
     draft.add(
         "Model averaging",
-        lambda: average(averaged, _AVERAGED),
+        lambda: average(averaged, _AVERAGED, within(0.1).time_limit),
         partial(_finding, without="The best models"),
     )
     draft.add("Other searches", lambda: compare_searches(problem, design, **shared), _side_by_side)

@@ -225,8 +225,8 @@ class ModelSpace(Displayed):
         from varsel.trust.averaging import average
 
         options = trust.AverageOptions(**given)
-        study, _ = self._study(options, given, **among(WorkOptions, given))
-        return average(study, options.top)
+        study, runner = self._study(options, given, **among(WorkOptions, given))
+        return average(study, options.top, runner.time_limit)
 
     @takes(trust.InferOptions, misplaced)
     def infer(self, given: Given) -> Inference:

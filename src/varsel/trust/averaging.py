@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp, softmax
 
+from varsel.compiled import clock
 from varsel.criteria import Criterion, resolve
 from varsel.distributions import critical_value
 from varsel.errors import InputError
@@ -21,12 +22,18 @@ from varsel.model.regression import Regression
 from varsel.search.outcome import Outcome, Scored, Search
 from varsel.show.blocks import Heading, Sentence
 from varsel.show.page import Page
+from varsel.show.progress import progress
 from varsel.terms import Subset
 from varsel.trust.coverage import log_count, log_total
 from varsel.trust.study import Finding, Study, leading, percentages, side_by_side
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_NEGLIGIBLE = 0.001
+"""A pooled model costs a fit for each imputation, so those in this last share are left out."""
+_LEAST_SECONDS = 5.0
+"""For the fits, even if the search used up the time limit."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -129,7 +136,8 @@ class Average(Finding):
         )
 
 
-def average(study: Study, top: int) -> Average:
+def average(study: Study, top: int, time_limit: float | None) -> Average:
+    deadline = clock() + (time_limit or math.inf)
     problem, terms = study.problem, study.problem.terms
     search = study.search.adjusted(top=top, by_size=False)
     outcome = search(problem).uninterrupted()
@@ -140,12 +148,15 @@ def average(study: Study, top: int) -> Average:
             "information criterion."
         )
     models, losses = _best(problem, outcome, criterion, top)
+    estimates, note = _fitted(study, models, softmax(-losses / 2), deadline)
+    floor = outcome.certificate.floor if outcome.certificate else -np.inf
+    floor = losses[len(estimates) :].min(initial=floor)
+    models, losses = models[: len(estimates)], losses[: len(estimates)]
     weights = softmax(-losses / 2)
     held = np.zeros((len(models), len(terms)), bool)
     for row, model in zip(held, models, strict=True):
         row[list(model.subset)] = True
     importance = np.minimum(weights @ held, 1)
-    estimates = [study.estimate(model.subset) for model in models]
     used = np.flatnonzero(held.any(axis=0))
     trouble = next((estimate.trouble for estimate in estimates if estimate.trouble), None)
     table = {
@@ -158,9 +169,9 @@ def average(study: Study, top: int) -> Average:
     }
     shares = pd.Series(importance, pd.Index(terms.names, name="term"), name="importance")
     return Average(
-        **study.describe(outcome, trouble and f"In some of the averaged models: {trouble}"),
+        **study.describe(outcome, note, trouble and f"In some of the averaged models: {trouble}"),
         criterion=criterion.name,
-        coverage=_coverage(problem, search, outcome, criterion, held, losses, importance),
+        coverage=_coverage(problem, search, floor, criterion, held, losses, importance),
         models=pd.DataFrame(table),
         importance=shares.sort_values(ascending=False, kind="stable"),
         coefficients=_coefficients(problem, estimates, weights),
@@ -169,6 +180,26 @@ def average(study: Study, top: int) -> Average:
         _columns=terms.columns(used),
         _estimates=estimates,
     )
+
+
+def _fitted(
+    study: Study, models: list[Scored], weights: np.ndarray, deadline: float
+) -> tuple[list[Estimate], str | None]:
+    """The estimates of the leading models, and a notice if the time ran out before the rest."""
+    estimates, left = list[Estimate](), 1 - np.cumsum(weights)
+    deadline = max(deadline, clock() + _LEAST_SECONDS)
+    with progress("Averaging", len(models)) as bar:
+        for model, rest in zip(models, left, strict=True):
+            if clock() > deadline and estimates:
+                return estimates, (
+                    f"The time limit came after fitting the best {len(estimates):,} of "
+                    f"{len(models):,} models. Raise `time_limit` for the rest."
+                )
+            estimates.append(study.estimate(model.subset))
+            bar.update(len(estimates))
+            if estimates[0].pooling and rest < _NEGLIGIBLE:
+                break
+    return estimates, None
 
 
 def _union(study: Study, used: Subset, best: Estimate) -> Regression:
@@ -220,7 +251,7 @@ def _coefficients(problem: Problem, estimates: list[Estimate], weights: np.ndarr
 def _coverage(
     problem: Problem,
     search: Search,
-    outcome: Outcome,
+    floor: float,
     criterion: Criterion,
     held: np.ndarray,
     losses: np.ndarray,
@@ -228,7 +259,6 @@ def _coverage(
 ) -> float:
     """Every model left out has a loss of at least `floor`, and the tree bounds it further."""
     parents, baseline = problem.terms.parents, problem.baseline
-    floor = outcome.certificate.floor if outcome.certificate else -np.inf
     if floor == np.inf:
         return 1.0
 
