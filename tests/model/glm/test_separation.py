@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import linprog
 
 from varsel.errors import InputError
+from varsel.model.glm import separation
 
 LINKS = ["logit", "probit", "cloglog"]
 
@@ -90,6 +91,16 @@ def test_firth_is_finite_under_complete_separation(link):
         p = 1 / (1 + np.exp(-estimate.linear_predictor(x)))
         adjusted = y - p + estimate.leverage(x) * p * (1 - p) * (0.5 - p)
         assert_allclose(adjusted @ np.column_stack([np.ones(150), x]), 0, atol=1e-6)
+
+
+def test_firth_converges_quickly_with_many_columns_that_separate(monkeypatch):
+    monkeypatch.setattr(separation, "_FIRTH_STEPS", 70)
+    x = np.random.default_rng(1).normal(size=(300, 30))
+    y = x[:, :3].sum(axis=1) > 0
+    estimate = problem_of(x, y).estimate(tuple(range(30)), firth=True)
+    p = 1 / (1 + np.exp(-estimate.linear_predictor(x)))
+    adjusted = y - p + estimate.leverage(x) * p * (1 - p) * (0.5 - p)
+    assert_allclose(adjusted @ np.column_stack([np.ones(300), x]), 0, atol=1e-6)
 
 
 def test_firth_is_refused_for_gamma():

@@ -1,5 +1,6 @@
 """Separation, where some rows fit ever better as the coefficients grow, and Firth's cure."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -18,6 +19,8 @@ _VANISHED, _ROUNDING = 1e-7, 1e-12
 
 _FIRTH_STEPS = 500
 _NUDGE = 1e-4
+_CLOSE = 0.1
+"""Once a step gains less than this, the rows' weights have nearly settled."""
 
 
 def described(data: Observations, family: Generalised, terms: Terms, fitted: Fitted) -> str | None:
@@ -113,14 +116,22 @@ def penalise(data: Observations, family: Generalised, fitted: Fitted, near: np.n
     position = np.zeros(fitted.rank)
     with np.errstate(all="ignore"):  # the line search backs away from an overflow
         value, gradient, weights = objective(position)
+        before = math.inf
         for _ in range(_FIRTH_STEPS):
-            rows = z * weights[:, None] ** 0.5
-            step = np.linalg.solve(rows.T @ rows, gradient / 2)
+            if not before < _CLOSE:
+                rows = z * weights[:, None] ** 0.5
+                hessian = 2 * (rows.T @ rows)
+            step = np.linalg.solve(hessian, gradient)
             if not (decrement := step @ gradient) > 1e-16:
                 break
             while not (trial := objective(position - step))[0] <= value + 1e-11 * (1 + abs(value)):
                 step /= 2
-            position, (value, gradient, weights) = position - step, trial
+            # That Hessian leaves out a part of the penalty's, which BFGS updates then learn.
+            change, foreseen = gradient - trial[1], hessian @ step
+            if change @ step > 0:
+                hessian += np.outer(change, change / (change @ step))
+                hessian -= np.outer(foreseen, foreseen / (foreseen @ step))
+            position, (value, gradient, weights), before = position - step, trial, decrement
     coefficients = np.zeros(len(data.x))
     coefficients[fitted.columns] = origin + basis @ position
     eta = x @ coefficients[fitted.columns] + data.offset
