@@ -128,7 +128,8 @@ class Triangle:
         """The score of all the design columns."""
         if self.independent:
             return max(float(self.matrix[-1, -1]) ** 2, self.residual_floor), len(self.matrix) - 1
-        return self.score(np.arange(self.matrix.shape[1] - 1))
+        solution = least_squares(self.matrix, self.n - self.intercept)
+        return max(solution.rss, self.residual_floor), len(solution.kept)
 
     def span(self, columns: np.ndarray) -> bytes:
         """A key that two sets of design columns share just when they span the same space.
