@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from varsel import ModelSpace
+from varsel import InputError, ModelSpace
 
 REAL, LACKING, COMPLETE = ["x0", "x1", "x2"], ["x3", "x4", "x5"], ["x6", "x7", "x8"]
 SLOPE = {"gaussian": 0.4, "binomial": 0.8}
@@ -33,7 +33,10 @@ def outcomes(family, runs, **options):
     """For each run: the noise chosen by AIC and by BIC, coverage, and the error on new rows."""
     new, rows = table(np.random.default_rng(10**6), family, 2000), []
     for seed in range(runs):
-        space = trial(seed, family, **options)
+        try:
+            space = trial(seed, family, **options)
+        except InputError:  # Now and then the complete rows have only one outcome.
+            continue
         choice, liberal = space.best("bic"), space.best("aic").terms
         lower, upper = choice.fit.coefficients.loc["x0", ["lower", "upper"]]
         rows.append(

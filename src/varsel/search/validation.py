@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from varsel.criteria import Criterion, resolve
+from varsel.criteria import LABELS, Criterion, resolve
 from varsel.errors import InputError, unknown
 from varsel.folds import Split, hold_out, splits_of
 from varsel.linalg import Triangle
@@ -133,7 +133,8 @@ def judge_of(choice: Choice, options: HeldOutOptions, problem: Problem) -> Judge
         )
     if name:
         return Measure(name, options)
-    if isinstance(choice, str) and get_close_matches(choice.casefold(), _MEASURES, cutoff=0.8):
+    word = choice.casefold() if isinstance(choice, str) else ""
+    if word not in LABELS and get_close_matches(word, _MEASURES, cutoff=0.8):
         raise unknown("criterion", choice, _MEASURES)
     return resolve(choice, problem.baseline)
 
