@@ -41,17 +41,22 @@ _TIES = ("efron", "breslow")
 
 
 class Link(NamedTuple):
+    in_statsmodels: str
     of_mean: Callable[[np.ndarray], np.ndarray]
     mean: Callable[[np.ndarray], np.ndarray]
 
 
 LINKS = {
-    "identity": Link(lambda mean: mean, lambda eta: eta),
-    "log": Link(np.log, np.exp),
-    "inverse": Link(lambda mean: 1 / mean, lambda eta: 1 / np.where(eta > 0, eta, np.nan)),
-    "logit": Link(lambda p: np.log(p) - np.log1p(-p), lambda eta: 1 / (1 + np.exp(-eta))),
-    "probit": Link(lambda p: scipy.special.ndtri(p), lambda eta: scipy.special.ndtr(eta)),
-    "cloglog": Link(lambda p: np.log(-np.log1p(-p)), lambda eta: -np.expm1(-np.exp(eta))),
+    "identity": Link("Identity", lambda mean: mean, lambda eta: eta),
+    "log": Link("Log", np.log, np.exp),
+    "inverse": Link(
+        "InversePower", lambda mean: 1 / mean, lambda eta: 1 / np.where(eta > 0, eta, np.nan)
+    ),
+    "logit": Link("Logit", lambda p: np.log(p) - np.log1p(-p), lambda eta: 1 / (1 + np.exp(-eta))),
+    "probit": Link("Probit", lambda p: scipy.special.ndtri(p), lambda eta: scipy.special.ndtr(eta)),
+    "cloglog": Link(
+        "CLogLog", lambda p: np.log(-np.log1p(-p)), lambda eta: -np.expm1(-np.exp(eta))
+    ),
 }
 
 

@@ -13,14 +13,6 @@ from varsel.estimate import Estimate
 from varsel.families import LINKS, Family
 from varsel.sample import Sample
 
-_STATSMODELS_LINKS = {
-    "log": "Log",
-    "inverse": "InversePower",
-    "logit": "Logit",
-    "probit": "Probit",
-    "cloglog": "CLogLog",
-}
-
 
 class Generalised(Family):
     problem = "varsel.model.glm.problem:GeneralisedProblem"
@@ -67,7 +59,7 @@ class Generalised(Family):
     def in_statsmodels(self, api: Any, x: Any, y: Any, sample: Sample, estimate: Estimate) -> Any:
         if sample.trials is not None:
             y = pd.DataFrame(np.column_stack([y, 1 - y]) * sample.trials[:, None], y.index)
-        link = vars(api.families.links)[_STATSMODELS_LINKS[self.link]]()
+        link = vars(api.families.links)[LINKS[self.link].in_statsmodels]()
         shape = {"alpha": 1 / estimate.statistics["theta"]} if "theta" in self.fixable else {}
         family = vars(api.families)[type(self).__name__](link, **shape)
         model = api.GLM(y, x, family, offset=sample.offset, var_weights=sample.weights)
