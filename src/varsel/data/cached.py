@@ -36,8 +36,9 @@ class CachedFrame:
         plain = {
             t for t in set(self.types.values()) if isinstance(t, np.dtype) and t.kind in "fiub"
         }
-        names = [name for name, dtype in self.types.items() if dtype in plain]
-        part = self.frame if len(names) == len(self.types) else self.frame[names]
+        is_plain = [dtype in plain for dtype in self.types.values()]
+        names = list(compress(self.types, is_plain))
+        part = self.frame if all(is_plain) else self.frame.take(np.flatnonzero(is_plain), axis=1)
         self._matrix = part.to_numpy(np.float64)
         self._places = dict(zip(names, range(len(names)), strict=True))
         with np.errstate(all="ignore"):

@@ -104,12 +104,18 @@ def takes(
         own = inspect.signature(function)
         first, _, *rest = own.parameters.values()
         signature = own.replace(parameters=[first, *rest, *(parameters[name] for name in options)])
+        # Binding takes time for each parameter, and most can only be named.
+        leading = [p for p in signature.parameters.values() if p.kind != p.KEYWORD_ONLY]
+        by_position = own.replace(parameters=leading)
 
         @wraps(function)
         def call(*positional: Any, **named: Any) -> Result:
             for name in named.keys() - signature.parameters.keys():
                 raise refuse(function.__name__, name, list(options))
-            given = signature.bind(*positional, **named).arguments
+            given = by_position.bind_partial(*positional).arguments
+            for name in given.keys() & named.keys():
+                raise TypeError(f"{function.__name__}() got two values for {name!r}")
+            given |= named
             others = given.pop(rest[0].name, ()) if rest else ()
             return function(given.pop(first.name), given, *others)
 

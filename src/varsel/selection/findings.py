@@ -12,7 +12,7 @@ import pandas as pd
 from varsel.data.recipe import Design
 from varsel.estimate import Estimate
 from varsel.model.fit import Fit
-from varsel.selection.tables import best_of_each_size, nearby_sizes, outcome_table
+from varsel.selection.tables import best_of_each_size, outcome_table
 
 if TYPE_CHECKING:  # a saved model loads without the compiled code that a problem brings
     from varsel.model.problem import Problem
@@ -66,7 +66,7 @@ class Origin:
         certificate = self.outcome.certificate
         if certificate is None or certificate.nearby is None:
             return best_of_each_size(self.table)
-        return nearby_sizes(self.problem, self.outcome, certificate.nearby)
+        return outcome_table(self.problem, certificate.nearby())
 
     @cached_property
     def candidates(self) -> pd.DataFrame | None:

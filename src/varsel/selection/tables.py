@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from varsel.criteria import Criterion, all_criteria
-from varsel.errors import InputError
 
 if TYPE_CHECKING:  # a saved model loads without the compiled code that a problem brings
     from varsel.model.problem import Problem
@@ -42,26 +40,7 @@ def outcome_table(problem: Problem, outcome: Outcome) -> pd.DataFrame:
 
 def best_of_each_size(table: pd.DataFrame) -> pd.DataFrame:
     """The best-fitting row of each size, except that the chosen row always stays."""
-    fit = table["loglik"].fillna(-np.inf).mask(table["chosen"], np.inf)
-    return table.loc[fit.groupby(table["size"]).idxmax()].reset_index(drop=True)
-
-
-def nearby_sizes(problem: Problem, outcome: Outcome, search: Callable[[], Outcome]) -> pd.DataFrame:
-    """The choice among the best models that a short search finds of the sizes near it."""
-    choice = outcome.models[0]
-    try:
-        nearby = search()
-        found = list(zip(nearby.models, nearby.figures["proved"], strict=True))
-    except InputError:  # its budget ran out before any model met the constraints
-        found = []
-    # With factors the choice need not have the least deviance of its size. Then both are listed.
-    rows = [
-        (model, proved)
-        for model, proved in found
-        if len(model.subset) != len(choice.subset)
-        or (model.rank > choice.rank and model.deviance < choice.deviance)
-    ]
-    rows = sorted([*rows, (choice, outcome.optimal)], key=lambda row: len(row[0].subset))
-    models, proved = zip(*rows, strict=True)
-    sizes = replace(outcome, models=models, position=None, figures={"proved": np.array(proved)})
-    return outcome_table(problem, sizes)
+    fit = np.where(table["chosen"], np.inf, np.fmax(table["loglik"].to_numpy(float), -np.inf))
+    order = np.argsort(-fit, kind="stable")
+    firsts = np.unique(table["size"].to_numpy()[order], return_index=True)[1]
+    return table.take(order[firsts]).reset_index(drop=True)

@@ -93,7 +93,10 @@ class BestSubset(ExactOptions, Search):
                 rows.insert(0, (model, sure))
         models, marks = zip(*sorted(rows, key=lambda row: len(row[0].subset)), strict=True)
         figures = {"proved": np.array(marks)}
-        return replace(near, chosen=choice.subset, models=models, figures=figures)
+        criterion = resolve(self.criterion, problem.baseline)
+        return replace(
+            near, chosen=choice.subset, models=models, criterion=criterion, figures=figures
+        )
 
 
 def _distinct_rows(problem: Problem) -> int:
