@@ -62,7 +62,22 @@ def test_imputing_chooses_honestly_and_beats_complete_rows(family):
     assert found["error"] < outcomes(family, 10, incomplete="drop")["error"]
 
 
+def test_intervals_hold_where_few_donors_serve_many_gaps():
+    """Nearly half of x is missing, and nearly all of it where y is highest."""
+    fits = []
+    for seed in range(300):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=300)
+        y = 0.6 * x + rng.normal(size=300)
+        frame = pd.DataFrame({"x": np.where(rng.logistic(size=300) < y - 0.3, np.nan, x), "y": y})
+        fits.append(
+            ModelSpace("y ~ x", frame, imputations=10, seed=seed).fit().coefficients.loc["x"]
+        )
+    fits = pd.DataFrame(fits)
+    assert 0.92 < ((fits.lower < 0.6) & (fits.upper > 0.6)).mean() < 0.98
+
+
 if __name__ == "__main__":
     for family in SLOPE:
-        imputed, dropped = outcomes(family, 1500), outcomes(family, 200, incomplete="drop")
+        imputed, dropped = outcomes(family, 1000), outcomes(family, 200, incomplete="drop")
         print(family, pd.DataFrame({"imputed": imputed, "dropped": dropped}).round(3), sep="\n")

@@ -16,7 +16,7 @@ from scipy.linalg.lapack import dtrtrs
 from varsel.missing.work import for_each
 from varsel.parallel import single_threaded_blas
 
-WARM_UP, KEPT = 3, 4
+WARM_UP, KEPT = 2, 2
 """A chain's first sweeps are discarded, and each of the next is one imputation."""
 
 _DONORS = 5
@@ -195,16 +195,16 @@ class Chain:
         offered, count = offered[order], min(_DONORS, len(offered))
         nearest = (offered[1:] + offered[:-1]).searchsorted(2 * wanted)
         first = np.minimum(np.maximum(nearest - count // 2, 0), len(offered) - count)
-        chance = self.random.random(len(wanted))
-        places = first + (count * chance).astype(np.intp)
-        # Where many predictions are equal, all are donors. Their weights are a Bayesian bootstrap,
-        # since drawn parameters change nothing there.
+        last = first + count
         if (offered[count - 1 :] - offered[: len(offered) - count + 1]).min() < 1e-10:
             low, high = (offered.searchsorted(offered[nearest] + gap) for gap in (-1e-10, 1e-10))
-            mass = np.append(0, self.random.standard_exponential(len(offered)).cumsum())
-            tied = mass.searchsorted(mass[low] + chance * (mass[high] - mass[low]), "right") - 1
-            places = np.where(high - low >= count, np.minimum(tied, high - 1), places)
-        return order[places]
+            tied = high - low >= count  # Where many predictions are equal, all are donors.
+            first, last = np.where(tied, low, first), np.where(tied, high, last)
+        # The same few donors may serve many gaps, whatever the drawn parameters. Weighting them by
+        # a Bayesian bootstrap lets the imputations differ by as much as other donors would have.
+        mass = np.append(0, self.random.standard_exponential(len(offered)).cumsum())
+        drawn = mass[first] + self.random.random(len(wanted)) * (mass[last] - mass[first])
+        return order[np.minimum(mass.searchsorted(drawn, "right"), last) - 1]
 
     def _match_levels(
         self, offered: np.ndarray, wanted: np.ndarray, levels: np.ndarray
