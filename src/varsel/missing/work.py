@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
+from threading import current_thread, main_thread
 from typing import TypeVar
 
 from varsel.parallel import default_threads, ordered_map, single_threaded_blas
@@ -19,9 +20,10 @@ def for_each(
 ) -> list[Result]:
     """The results in order, with a progress bar. Each call works on a table of this size."""
     items, results = list(items), []
-    is_large = rows * columns**2 >= _WORTH_THREADS
-    threads = min(default_threads(), _CELLS_AT_ONCE // (rows * columns) + 1) if is_large else 1
-    with single_threaded_blas() if is_large else nullcontext(), progress(title, len(items)) as bar:
+    # Off the main thread this is one of many repeats, which have the other cores.
+    shared = rows * columns**2 >= _WORTH_THREADS and current_thread() is main_thread()
+    threads = min(default_threads(), _CELLS_AT_ONCE // (rows * columns) + 1) if shared else 1
+    with single_threaded_blas() if shared else nullcontext(), progress(title, len(items)) as bar:
         for result in ordered_map(function, items, threads=threads):
             results.append(result)
             bar.update(len(results))
