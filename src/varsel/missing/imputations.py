@@ -177,7 +177,9 @@ def default_count(gaps: np.ndarray) -> int:
     """Enough to estimate a covariance of as many coefficients as the gaps cost."""
     rows, columns = gaps.shape
     wanted = _FEWEST + 15 * np.count_nonzero(gaps) / rows
-    return 10 * round(max(min(wanted, _MOST, _MOST_WORK / (rows * columns**2)), _FEWEST) / 10)
+    # With far too few, the pooled Wald statistics are noisy, and more terms are chosen.
+    fewest = 2 * _FEWEST if wanted > _MOST else _FEWEST
+    return 10 * round(max(min(wanted, _MOST, _MOST_WORK / (rows * columns**2)), fewest) / 10)
 
 
 def _response(sample: Sample) -> np.ndarray:
