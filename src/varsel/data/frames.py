@@ -110,7 +110,7 @@ def level_order(level: str) -> tuple[float, str, str]:
 def factorize(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     """Each cell's position among the distinct labels, or -1 where it is missing or blank."""
     try:
-        codes, values = pd.factorize(column.array)
+        codes, values = column.array.factorize()
     except (TypeError, NotImplementedError) as error:
         raise InputError(f"{column.name!r} holds neither numbers nor text.") from error
     labels = [label(value) for value in values.tolist()]

@@ -182,6 +182,6 @@ def _attempt(job: tuple[Column, pd.Series]) -> pd.Series | CellError:
 def _first_distinct(cells: pd.Series) -> list[Any]:
     head = cells.iloc[:_HEAD] if len(cells) > _HEAD else cells
     try:
-        return pd.factorize(head.array)[1][:_DISTINCT].tolist()
+        return head.array.factorize()[1][:_DISTINCT].tolist()
     except TypeError:  # lists and the like
         return [[]]
