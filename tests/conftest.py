@@ -17,12 +17,18 @@ def pytest_collection_modifyitems(config, items):
         items[:] = {item.nodeid.partition("[")[0]: item for item in items}.values()
 
 
-@pytest.fixture(autouse=True)
-def _cut_short(request):
-    """Uncompiled kernels are slow, but the start of a long test still checks their indices."""
-    if seconds := request.config.getoption("seconds"):
-        signal.signal(signal.SIGPROF, lambda *_: pytest.skip("it ran out of --seconds"))
-        signal.setitimer(signal.ITIMER_PROF, seconds)
-    yield
-    if seconds:
+@pytest.hookimpl(wrapper=True)
+def pytest_pyfunc_call(pyfuncitem):
+    """Uncompiled kernels are slow, but the start of a long test still checks their indices.
+
+    Only a test's body is timed, since a skip in the midst of a teardown would spoil the next test.
+    """
+    if not (seconds := pyfuncitem.config.getoption("seconds")):
+        return (yield)
+    signal.signal(signal.SIGPROF, lambda *_: pytest.skip("it ran out of --seconds"))
+    signal.setitimer(signal.ITIMER_PROF, seconds)
+    try:
+        return (yield)
+    finally:
+        signal.signal(signal.SIGPROF, signal.SIG_IGN)
         signal.setitimer(signal.ITIMER_PROF, 0)
